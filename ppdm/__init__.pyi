@@ -1,0 +1,34 @@
+from . import records as records
+from .boosting.estimator import BoostingClassifier as BoostingClassifier
+from .boosting.prediction import predict_jointly as predict_jointly
+from .boosting.training import boost as boost
+from .errors import GuardError as GuardError
+from .errors import InputError as InputError
+from .errors import MismatchError as MismatchError
+from .errors import PeerError as PeerError
+from .errors import PpdmError as PpdmError
+from .neighbors.classify import knn as knn
+from .neighbors.estimator import KNeighborsClassifier as KNeighborsClassifier
+from .neighbors.nearest import nearest as nearest
+from .net.connections import connect as connect
+from .net.connections import join as join
+from .net.connections import listen as listen
+from .net.receipts import Receipt as Receipt
+from .net.session import Session as Session
+from .protocols.align import align as align
+from .protocols.dot import dot as dot
+from .protocols.simulation import Each as Each
+from .protocols.simulation import simulate as simulate
+from .protocols.third_party import assist as assist
+from .protocols.totals import sum as sum
+from .records.protection import protect as protect
+from .records.protection import unprotect as unprotect
+from .rough_sets.bayes import bayes as bayes
+from .rough_sets.classifier import NaiveBayes as NaiveBayes
+from .rough_sets.reducts import reduct as reduct
+from .rough_sets.rules import rules as rules
+from .rough_sets.selection import ReductSelector as ReductSelector
+from .tables.cleaning import clean as clean
+from .tables.reading import read_table as read_table
+
+__version__: str

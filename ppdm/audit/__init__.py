@@ -1,0 +1,1 @@
+"""Evidence of what leaks: test vectors, view comparison, attacks and the report."""

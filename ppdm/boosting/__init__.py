@@ -1,0 +1,1 @@
+"""Boosting over tables whose columns are split between owners."""

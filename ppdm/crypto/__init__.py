@@ -1,0 +1,1 @@
+"""Cryptographic primitives without I/O. Hazardous: call a job instead."""

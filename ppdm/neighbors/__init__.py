@@ -1,0 +1,1 @@
+"""Nearest neighbours over tables that stay with their owners."""

@@ -1,0 +1,1 @@
+"""Links, identities, studies, sessions and receipts."""

@@ -1,0 +1,1 @@
+"""The trust abstraction and the secure operations written on it."""

@@ -1,0 +1,1 @@
+"""Protected records at each site, and the registry's view of their clusters."""

@@ -1,0 +1,1 @@
+"""Reducts, naive Bayes and rules over tables whose rows are split between owners."""

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "ppdm",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=20,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("ppdm")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def vectors():
+    return ROOT / "ppdm" / "audit" / "vectors"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real tables, which are not part of the repository."""
+    folder = Path(os.environ.get("PPDM_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the real tables are absent; set PPDM_TEST_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """Keep every test away from the user's ledger and policy."""
+    monkeypatch.setenv("PPDM_HOME", str(tmp_path_factory.mktemp("home")))
