@@ -1,0 +1,41 @@
+"""`ppdm dot`: the scalar product of two owners' columns."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
+from ppdm.cli.output import Report
+from ppdm.cli.running import finish, run
+
+if TYPE_CHECKING:
+    from ppdm.net.session import Session
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=JOBS)(dot)
+
+
+@with_options
+def dot(
+    tables: Tables,
+    options: JobOptions,
+    max_bits: Annotated[
+        int,
+        typer.Option(
+            metavar="BITS", help="Widest product allowed. Both owners must state the same."
+        ),
+    ] = 128,
+) -> None:
+    """Multiply two owners' columns of numbers row by row, and open only the sum."""
+    parts = [partial(_part, source=table, options=options, max_bits=max_bits) for table in tables]
+    finish(run(parts, options)[0], options)
+
+
+def _part(session: "Session", source: str, options: JobOptions, max_bits: int) -> Report:
+    from ppdm.protocols.dot import dot
+
+    column = options.reading.table(source).drop(options.ignore)
+    result = dot(session, column, products=options.products, max_bits=max_bits)
+    return Report({"value": result.value}, [f"value: {result.value}"], result.receipt)

@@ -1,0 +1,97 @@
+"""Run any job: as a rehearsal, by invite, in a study, or on one table alone."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+from ppdm import files
+from ppdm.cli import output, terminal
+from ppdm.cli.options import JobOptions
+from ppdm.cli.output import Report
+from ppdm.errors import InputError
+
+if TYPE_CHECKING:
+    from ppdm.net.session import Session
+
+Part = Callable[["Session"], Report]
+"""One owner's part in a job: a `functools.partial` of a module-level function, so that it can be
+handed to another process. It reads only that owner's files, and may write that owner's outputs."""
+
+Runner = Callable[[Sequence[Part], JobOptions], list[Report]]
+
+_runner: ContextVar[Runner] = ContextVar("runner")
+
+
+def run(parts: Sequence[Part], options: JobOptions) -> list[Report]:
+    """Run a job, given a part per table, and return a report per part. The asker's is first."""
+    _check(options, len(parts))
+    return _runner.get(_run)(parts, options)
+
+
+def finish(report: Report, options: JobOptions) -> None:
+    """Print a job's result and receipt, and save the receipt if that was asked for."""
+    try:
+        output.show(report, options.json)
+    finally:
+        if options.receipt is not None and report.receipt is not None:
+            files.write(options.receipt, report.receipt.to_bytes(), overwrite=False)
+
+
+@contextmanager
+def running_with(runner: Runner) -> Iterator[None]:
+    """Hand the parts of any job invoked in this block to another runner.
+
+    The command carries on with the reports that the runner returns, unless it raises `typer.Exit`.
+    """
+    token = _runner.set(runner)
+    try:
+        yield
+    finally:
+        _runner.reset(token)
+
+
+def _run(parts: Sequence[Part], options: JobOptions) -> list[Report]:
+    with terminal.progress_bar() as progress:
+        if len(parts) > 1:
+            from ppdm.cli.rehearsal import rehearse
+
+            return rehearse(parts, options.trust or "none", progress)
+
+        from ppdm.cli.meeting import open_session
+
+        with open_session(options, progress) as session:
+            return [parts[0](session)]
+
+
+def _check(options: JobOptions, tables: int) -> None:
+    invitation, membership = options.invitation, options.membership
+    ways = {"--listen": invitation.listen, "--join": invitation.join, "--study": membership.study}
+    chosen = [flag for flag, value in ways.items() if value is not None]
+    if len(chosen) > 1:
+        raise InputError(f"{' and '.join(chosen)} cannot be combined.", hint="Choose one.")
+    if chosen and tables > 1:
+        raise InputError(
+            f"{chosen[0]} takes one table, your own, but {tables} were given.",
+            hint=f"Each owner runs the command on its own table. To rehearse, drop {chosen[0]}.",
+        )
+    for flag, value, needs in (
+        ("--as", membership.name, "--study"),
+        ("--identity", membership.identity, "--study"),
+        ("--advertise", invitation.advertise, "--listen"),
+    ):
+        if value is not None and needs not in chosen:
+            raise InputError(f"{flag} only works with {needs}.", hint=f"Add {needs}.")
+    if options.receipt is not None:
+        check_new(options.receipt)
+
+
+def check_new(path: files.PathLike) -> None:
+    """Refuse, before any work is done, a place for a receipt that is taken or unusable."""
+    files.check_output(path)
+    if os.path.lexists(path):
+        raise InputError(
+            f"{path} already exists, and a receipt never overwrites a file.",
+            hint="Choose another name.",
+        )

@@ -1,0 +1,70 @@
+"""Run the `ppdm` program as a user would, in processes of its own."""
+
+import json
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from decimal import Decimal
+
+PATIENCE = 300  # Seconds; only there so that a hung process cannot hang the tests.
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "ppdm", *map(str, arguments)]
+
+
+def ppdm(*arguments, status=0, **popen):
+    """Run to the end, check the exit status, and return `.stdout` and `.stderr`."""
+    done = subprocess.run(
+        command(*arguments), capture_output=True, encoding="utf-8", timeout=PATIENCE, **popen
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def ppdm_json(*arguments, **popen):
+    """Run with --json and return the object; numbers with a point are Decimals."""
+    return json.loads(ppdm(*arguments, "--json", **popen).stdout, parse_float=Decimal)
+
+
+@contextmanager
+def started(*arguments, **popen):
+    """Start in the background, and kill the process if it outlives the block."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command(*arguments), encoding="utf-8", **pipes | popen) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def ended(process, status=0):
+    """Wait for a background process, check its exit status, and return (stdout, stderr)."""
+    stdout, stderr = process.communicate(timeout=PATIENCE)
+    assert process.returncode == status, stderr
+    assert "Traceback" not in stderr
+    return stdout, stderr
+
+
+def line_with(process, text):
+    """Read a background process's standard error up to the first line that holds `text`."""
+    seen = []
+    for line in process.stderr:
+        if text in line:
+            return line.strip()
+        seen.append(line)
+    raise AssertionError(f"never said {text!r}: {''.join(seen)}")
+
+
+def invite_of(listener):
+    return line_with(listener, "invite: ").removeprefix("invite: ")
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]
