@@ -1,0 +1,23 @@
+"""Self-contained HTML pages: one file, no script, nothing fetched.
+
+A page is a Jinja template in `ppdm/templates` that extends `page.html`, sets `title` and fills the
+block `content`. Values are escaped, so users' text stays text.
+"""
+
+from typing import Any
+
+import jinja2
+
+from ppdm.version import VERSION
+
+
+def render(template: str, /, **values: Any) -> bytes:
+    """Fill a template, and return the page as UTF-8."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ppdm"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template).render(version=VERSION, **values).encode()
