@@ -1,0 +1,134 @@
+"""Private set intersection: the keys that every member holds, or only their number."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ppdm.crypto.cuckoo import WAYS, Indices, slot_offsets
+from ppdm.crypto.digests import KeyIndex, Keys
+from ppdm.crypto.streams import BlockCipher, Stream
+from ppdm.net.jobs import Party
+from ppdm.protocols import slot_functions
+from ppdm.protocols.arithmetic import select, to_ring
+from ppdm.protocols.compare import less
+from ppdm.protocols.group import Bits, Group, Ring
+from ppdm.protocols.lanes import Pair
+from ppdm.protocols.logic import all_, not_
+from ppdm.protocols.lookups import held_by_others
+from ppdm.protocols.slots import KeySets, Seating
+
+Sizes = Mapping[Party, int]
+
+_FEWEST_SAMPLED = 512
+
+
+def intersect(
+    group: Group, keys: Keys, sizes: Sizes, label: str, min_count: int = 1
+) -> Indices | None:
+    """The positions of my keys that all members hold, in an order common and secret to the group.
+
+    Learns:  Those keys, if there are at least `min_count`; if not, only that, and gets None.
+    Assumes: Each member's keys are distinct, and at most `sizes[member]`.
+    Costs:   About 130 bytes per key for two owners; a look-up at every other member for more.
+    """
+    keys = BlockCipher(group.session.joint_seed(group.members))(keys)
+    asker = _asker(group, sizes)
+    if len(group.members) == 2 and _plainly_enough(group, keys, sizes, label, min_count):
+        found = _match_directly(group, asker, keys, sizes)
+    else:
+        common, key_at = _common_slots(group, keys, sizes)
+        if not _enough(group, common, label, min_count):
+            return None
+        opened = group.reveal(common, label, to=[asker])
+        found = None if opened is None or key_at is None else key_at[opened]
+
+    told = None
+    if found is not None:
+        found = found[np.argsort(keys[found, 0])]
+        told = keys.take(found, axis=0).tobytes()
+    limit = 16 * sizes[asker] + 16
+    told = group.session.tell(label, told, bytes, sender=asker, to=group.members, limit=limit)
+    if found is None:
+        found = KeyIndex(keys).find(np.frombuffer(told or b"", np.uint64).reshape(-1, 2).copy())
+    return found if len(found) >= min_count else None
+
+
+def overlap(group: Group, keys: Keys, sizes: Sizes, label: str, min_count: int) -> int | None:
+    """How many keys all members hold, or None if under `min_count`. Nobody learns which."""
+    count, bits = _count(group, _common_slots(group, keys, sizes)[0])
+    enough = not_(group, less(group, count, group.constant([min_count]), bits))
+    opened = group.reveal(select(group, enough, count, bits), label, bits=bits)
+    return int(opened[0]) if opened is not None and opened[0] >= min_count else None
+
+
+def _asker(group: Group, sizes: Sizes) -> Party:
+    return min(group.members, key=sizes.__getitem__)
+
+
+def _common_slots(group: Group, keys: Keys, sizes: Sizes) -> tuple[Bits, Indices | None]:
+    match, key_at = held_by_others(group, _asker(group, sizes), keys, sizes)
+    if not group.peers and key_at is not None:
+        return key_at >= 0, key_at
+    return all_(group, match), key_at
+
+
+def _count(group: Group, common: Bits) -> tuple[Ring, int]:
+    bits = max(len(common).bit_length() + 1, 32)
+    return to_ring(group, common, bits).sum(keepdims=True), bits
+
+
+def _enough(group: Group, common: Bits, label: str, min_count: int) -> bool:
+    if min_count <= 1:
+        return True
+    count, bits = _count(group, common)
+    return not group.reveal(less(group, count, group.constant([min_count]), bits), label)
+
+
+def _plainly_enough(group: Group, keys: Keys, sizes: Sizes, label: str, min_count: int) -> bool:
+    """Whether a small sample of the keys, the same at both owners, already has enough in common.
+
+    Matching directly shows the asker even a single common key, so the threshold is tested first,
+    on shares. The answer follows from the job's output: it is no whenever that is withheld.
+    """
+    if min_count <= 1:
+        return True
+    for rarity in (512, 16):
+        if min(sizes[member] for member in group.members) >= _FEWEST_SAMPLED * rarity:
+            means = {member: sizes[member] // rarity for member in group.members}
+            bounds = {member: mean + 4 * math.isqrt(mean) for member, mean in means.items()}
+            sample = keys[keys[:, 1] < 2**64 // rarity][: bounds[group.session.me]]
+            if _enough(group, _common_slots(group, sample, bounds)[0], label, min_count):
+                return True
+    return False
+
+
+def _match_directly(group: Group, asker: Party, keys: Keys, sizes: Sizes) -> Indices | None:
+    """The holder shows its pseudorandom outputs, shuffled; the asker looks for its own."""
+    holder = next(member for member in group.members if member != asker)
+    pair = Pair(group.session, asker, holder)
+    lane, count = pair.lane(), sizes[holder]
+    # A false match between any two outputs of one way has a chance under 2**-40.
+    extra = max(8, -(-(40 + (sizes[asker] * count).bit_length() - 64) // 8) * 8)
+    if not pair.leads:
+        padded = np.concatenate([keys, Stream().array((count - len(keys), 2))])
+        sets = KeySets.of([padded.take(Stream().permutation(count), axis=0)], [count])
+        offsets = slot_offsets([sizes[asker]])
+        for outputs, _ in slot_functions.Evaluator(group.trust, pair, offsets).runs(sets, 2):
+            lane.send("outputs", outputs[0])
+            lane.send("outputs", outputs[1], extra)
+        return None
+
+    seating = Seating.of(KeySets.of([keys], [sizes[asker]]), [sizes[asker]])
+    own = slot_functions.ask(group.trust, pair, seating, 2)
+    own[1] &= np.uint64((1 << extra) - 1)
+    by_way = [np.flatnonzero((seating.ways == w) & (seating.key_at >= 0)) for w in range(WAYS)]
+    indexes = [KeyIndex(own.T.take(slots, axis=0)) for slots in by_way]
+    found = [np.empty(0, np.int64)]
+    for start in range(0, count, slot_functions.KEYS_PER_RUN):
+        shape = (min(slot_functions.KEYS_PER_RUN, count - start), WAYS)
+        low, high = lane.recv("outputs", shape), lane.recv("outputs", shape, extra)
+        for way, index in enumerate(indexes):
+            hits = index.find(np.column_stack([low[:, way], high[:, way]]))
+            found.append(seating.key_at[by_way[way][hits[hits >= 0]]])
+    return np.concatenate(found)

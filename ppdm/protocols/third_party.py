@@ -1,0 +1,31 @@
+"""The three trust modes: what an owner uses under each, and what the third party does."""
+
+from collections.abc import Callable
+from itertools import permutations
+
+from ppdm.net.receipts import Receipt
+from ppdm.net.session import Session
+from ppdm.protocols.dealer import Dealt, deal
+from ppdm.protocols.requests import Desk
+from ppdm.protocols.trust import Trust
+from ppdm.protocols.trusted import Entrusted, compute
+from ppdm.protocols.unaided import Unaided
+
+_OWNER: dict[str, Callable[[], Trust]] = {"none": Unaided, "dealer": Dealt, "trusted": Entrusted}
+_THIRD_PARTY = {"dealer": deal, "trusted": compute}
+
+
+def trust_of(session: Session) -> Trust:
+    """This owner's side of the running job. Nothing random carries over to the next job."""
+    trust: Trust = session.scratch.setdefault("trust", _OWNER[session.trust]())
+    return trust
+
+
+def assist(session: Session) -> list[Receipt]:
+    """Be the third party of every job that the owners run, until they close their sessions."""
+
+    def serve() -> None:
+        desks = [Desk.of(session, *owners) for owners in permutations(session.owners, 2)]
+        session.each(desks, _THIRD_PARTY[session.trust])
+
+    return list(session.assist(serve))

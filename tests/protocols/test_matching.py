@@ -1,0 +1,102 @@
+"""Look-ups, the keyed product and intersections against Python's dicts and sets."""
+
+import random
+
+import numpy as np
+import pytest
+
+from ppdm.crypto.digests import digest
+from ppdm.protocols.group import Group, ring
+from ppdm.protocols.intersection import intersect, overlap
+from ppdm.protocols.keyed import keyed_product
+from ppdm.protocols.lookups import lookup
+from tests.running import run_parties
+
+SETUPS = [(1, "none"), (2, "none"), (3, "none"), (2, "dealer"), (4, "dealer"), (3, "trusted")]
+everywhere = pytest.mark.parametrize(("owners", "trust"), SETUPS)
+
+
+def keys_of(values):
+    return digest([str(value) for value in values], b"test")
+
+
+@pytest.mark.parametrize("trust", ["none", "dealer", "trusted"])
+@pytest.mark.parametrize("held", [range(20, 60), []])
+def test_lookup_shares_the_rows_of_common_keys(trust, held):
+    def work(session, values):
+        rows = ring(np.outer(values, np.arange(10))) if session.me == "bob" else None
+        return lookup(session, "alice", "bob", keys_of(values), (35, 50), rows, 10, 20)
+
+    alice, bob = run_parties(work, range(30), held, trust=trust)
+    common = np.isin(alice.key_at, held)
+    assert bob.key_at is None
+    assert sorted(alice.key_at[alice.key_at >= 0]) == list(range(30))
+    assert (alice.match ^ bob.match).tolist() == common.tolist()
+    assert ((alice.rows + bob.rows) % 2**20 == np.outer(alice.key_at * common, range(10))).all()
+
+
+@everywhere
+def test_keyed_product(owners, trust):
+    rng = random.Random(owners)
+    bounds = [[1, 9, rng.randrange(20, 60)] for _ in range(owners)]
+    held = [
+        [
+            {key: [rng.randrange(8), rng.randrange(8)] for key in rng.sample(range(2 * n), n - 1)}
+            for n in mine
+        ]
+        for mine in bounds
+    ]
+
+    def work(session, mine):
+        tables = [(keys_of(table), ring(list(table.values())).reshape(-1, 2)) for table in mine]
+        sizes = dict(zip(session.owners, bounds, strict=True))
+        widths = dict.fromkeys(session.owners, 3)
+        return session.me, keyed_product(Group(session), tables, sizes, widths, 18, distinct=True)
+
+    results = run_parties(work, *held, trust=trust)
+    union = [len(set().union(*tables)) for tables in zip(*held, strict=True)]
+    assert (sum(result.distinct for _, result in results) % 2**18).tolist() == union
+    for later, (b, of_b) in enumerate(results):
+        for earlier, (a, of_a) in enumerate(results[:later]):
+            expected = [
+                sum((np.outer(x[key], y[key]) for key in x.keys() & y), np.zeros((2, 2))).tolist()
+                for x, y in zip(held[earlier], held[later], strict=True)
+            ]
+            assert ((of_a.products[b] + of_b.products[a]) % 2**18).tolist() == expected
+
+
+def intersect_all(sets, trust, min_count):
+    def work(session, values):
+        sizes = dict(zip(session.owners, [len(s) + 3 for s in sets], strict=True))
+        group, keys = Group(session), keys_of(values)
+        found = intersect(group, keys, sizes, "common", min_count)
+        count = overlap(group, keys, sizes, "common", min_count)
+        return None if found is None else [values[at] for at in found], count
+
+    return run_parties(work, *sets, trust=trust, opens=["common"])
+
+
+@everywhere
+@pytest.mark.parametrize("min_count", [1, 5, 6])
+def test_intersection_and_its_size(owners, trust, min_count):
+    sets = [
+        [*range(100 * o + 100, 100 * o + 100 + 9 * (owners - o - 1)), *range(5)]
+        for o in range(owners)
+    ]
+    results = intersect_all(sets, trust, min_count)
+    if min_count > 5:
+        assert results == [(None, None)] * owners
+    else:
+        assert sorted(results[0][0]) == list(range(5))
+        assert results == [(results[0][0], 5)] * owners
+
+
+@pytest.mark.parametrize("common", [2, 3, 5000])
+def test_large_sets_keep_the_threshold(common):
+    results = intersect_all([range(9000), range(9000 - common, 19_000)], "dealer", 3)
+    assert results[0] == results[1]
+    found, count = results[0]
+    if common < 3:
+        assert (found, count) == (None, None)
+    else:
+        assert (sorted(found), count) == (list(range(9000 - common, 9000)), common)
