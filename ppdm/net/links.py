@@ -1,0 +1,135 @@
+"""One end of a link to one peer: what has arrived from it, sorted into lanes."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from ppdm.net.frames import Decoder, Frame, FrameError, Kind
+from ppdm.net.jobs import Party
+
+MAX_UNREAD = 2 << 30
+_FRAME_OVERHEAD = 512  # Counted against MAX_UNREAD, so that empty frames are bounded too.
+
+Reason = Literal["stopped", "left", "closed", "silent", "garbled"]
+
+
+class Fault(msgspec.Struct, frozen=True, array_like=True):
+    """Who ended the session, and how. This is all that other parties learn of an error."""
+
+    party: Party
+    reason: Reason
+
+
+class Link(ABC):
+    """The transport hands over raw chunks; whichever thread needs a frame decodes them.
+
+    Decoding in the consumer's thread spares a hand-off of the interpreter for each TLS record.
+    """
+
+    def __init__(self, peer: Party) -> None:
+        self.peer = peer
+        self.lanes: defaultdict[str, deque[Frame]] = defaultdict(deque)
+        self.ended = False  # Nothing more will be added to the lanes.
+        self.fault: Fault | None = None
+        self.detail = ""  # More about a fault that was seen here, not reported by the peer.
+        self.heard = time.monotonic()
+        self.arrivals = 0
+        self._chunks: deque[bytes | tuple[Reason, str]] = deque()
+        self._arrived = threading.Condition(threading.Lock())
+        self._decoder = Decoder()
+        self._decoding = threading.Lock()
+        self._unread = 0
+
+    @abstractmethod
+    def write(self, frame: bytes) -> None:
+        """Queue a frame without waiting for the peer. A dead link drops it."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Begin to close: nothing more will be written."""
+
+    @abstractmethod
+    def release(self, deadline: float) -> None:
+        """Let what was written leave, until `deadline` at most, and free the transport."""
+
+    @abstractmethod
+    def _frames(self, chunk: bytes) -> Iterator[Frame]:
+        """The frames that a raw chunk completes."""
+
+    def deliver(self, chunk: bytes | tuple[Reason, str]) -> None:
+        """Hand over raw input, or the reason why there will be no more."""
+        self._chunks.append(chunk)
+        self.heard = time.monotonic()
+        self.wake()
+
+    def wake(self) -> None:
+        with self._arrived:
+            self.arrivals += 1
+            self._arrived.notify_all()
+
+    def wait(self, seen: int, timeout: float) -> None:
+        """Sleep until `arrivals` is past `seen`."""
+        with self._arrived:
+            if self.arrivals == seen:
+                self._arrived.wait(timeout)
+
+    def take(self, lane: str) -> Frame | None:
+        """The next frame of a lane, if it has arrived."""
+        with self._decoding:
+            queue = self.lanes[lane]
+            while not queue and self._chunks:
+                self._decode(self._chunks.popleft())
+            if not queue:
+                return None
+            self._unread -= len(queue[0].payload) + _FRAME_OVERHEAD
+            return queue.popleft()
+
+    def catch_up(self) -> None:
+        """Decode all that has arrived, to learn whether the peer is still there."""
+        with self._decoding:
+            for _ in range(len(self._chunks)):
+                self._decode(self._chunks.popleft())
+
+    def keep_only(self, lane: str) -> None:
+        """Drop what a finished job left unread."""
+        with self._decoding:
+            self.lanes = defaultdict(deque, {lane: self.lanes[lane]})
+            self._unread = sum(len(frame.payload) + _FRAME_OVERHEAD for frame in self.lanes[lane])
+
+    def _decode(self, chunk: bytes | tuple[Reason, str]) -> None:
+        if self.ended:
+            return
+        if isinstance(chunk, tuple):
+            reason, detail = chunk
+            cut = reason == "closed" and self._decoder.midway
+            self._end(Fault(self.peer, reason), "in the middle of a frame" if cut else detail)
+            return
+        try:
+            for frame in self._frames(chunk):
+                self._sort(frame)
+                if self.ended:
+                    break
+        except FrameError as error:
+            self._end(Fault(self.peer, "garbled"), str(error))
+
+    def _sort(self, frame: Frame) -> None:
+        if frame.kind is Kind.GOODBYE:
+            self._end(None)
+        elif frame.kind is Kind.STOP:
+            try:
+                self._end(msgspec.msgpack.decode(frame.payload.data, type=Fault))
+            except (ValueError, msgspec.DecodeError):
+                raise FrameError("a notice that cannot be read") from None
+        elif frame.kind is not Kind.HEARTBEAT:
+            self._unread += len(frame.payload) + _FRAME_OVERHEAD
+            if self._unread > MAX_UNREAD:
+                raise FrameError(f"more than {MAX_UNREAD >> 30} GiB that nothing has asked for")
+            self.lanes[frame.lane].append(frame)
+
+    def _end(self, fault: Fault | None, detail: str = "") -> None:
+        self.fault, self.detail, self.ended = fault, detail, True

@@ -1,0 +1,271 @@
+"""Typed, labelled, size-checked messages over one party's links, and what ends them."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar, overload
+
+import msgspec
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ppdm.errors import PeerError, PpdmError, ProtocolError
+from ppdm.net import frames
+from ppdm.net.frames import Bytes, Frame, Kind
+from ppdm.net.jobs import Party
+from ppdm.net.links import Fault, Link
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+JOB_LANE = "#job"  # Carries the opening and closing of jobs, and is empty in between.
+VALUE_LIMIT = 2**20
+
+_POLL = 0.2
+# When all parties are about to refuse the same thing, the first to stop must not rob the others
+# of the messages, still on their way, that would tell them why.
+_GRACE = 2.0
+_LINGER = 3.0
+
+_FAULTS = {
+    "stopped": ("{} stopped.", "The cause is shown only on their side: ask them."),
+    "left": ("{} left the session.", "Check that all parties run the same jobs, in one order."),
+    "closed": ("The link to {} closed.", "Their process or the network failed. Run the job again."),
+    "silent": ("{} stopped answering.", "Their process is frozen or the network is down."),
+    "garbled": ("{} broke the protocol.", "Check that they run an unchanged ppdm."),
+}
+
+
+def to_builtin(value: Any) -> Any:
+    """Let msgspec encode numpy's numbers and arrays."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise NotImplementedError(f"{type(value).__name__} cannot be sent")
+
+
+class _Clock(threading.local):
+    depth = 0  # The longest chain of messages that this thread has waited for.
+
+
+class Messenger:
+    """One party's end of its links. Each (peer, lane) is a queue of its own; thread-safe."""
+
+    def __init__(self, me: Party) -> None:
+        self.me = me
+        self._links: Mapping[Party, Link] = {}
+        self._clock = _Clock()
+        self._lock = threading.Lock()
+        self._bytes_sent = 0
+        self._rounds = 0
+        self._next_poll = 0.0
+        self._fault: Fault | None = None  # The fault that this party has raised an error for.
+        self._over = False
+
+    def send(self, peer: Party, label: str, value: object, *, lane: str = "") -> None:
+        """Send an array, bytes, or anything that msgspec encodes. Never waits for the peer."""
+        self._poll()
+        kind, itemsize, data = _serialise(value)
+        link, clock, size = self._links[peer], self._clock.depth + 1, 0
+        for frame in frames.encode(
+            kind, data, itemsize=itemsize, lane=lane, label=label, clock=clock
+        ):
+            link.write(frame)
+            size += len(frame)
+        with self._lock:
+            self._bytes_sent += size
+            self._rounds = max(self._rounds, clock)
+
+    def recv(
+        self,
+        peer: Party,
+        label: str,
+        shape: int | Sequence[int],
+        dtype: DTypeLike,
+        *,
+        lane: str = "",
+    ) -> NDArray[Any]:
+        """Receive an array of exactly this size and type. It is fresh and writable."""
+        item = np.dtype(dtype)
+        count = int(math.prod(shape) if isinstance(shape, Sequence) else shape)
+        kind = Kind(ord(item.kind))
+        size = (count + 7) // 8 if kind is Kind.BITS else count * item.itemsize
+        first = self._expect(peer, label, lane)
+        data = self._gather(peer, label, first, kind, item.itemsize, range(size, size + 1))
+        if kind is Kind.BITS:
+            return np.unpackbits(data, count=count).view(bool).reshape(shape)
+        return data.view(item.newbyteorder("<")).astype(item, copy=False).reshape(shape)
+
+    def recv_bytes(self, peer: Party, label: str, size: int, *, lane: str = "") -> bytes:
+        """Receive exactly `size` bytes."""
+        return self.recv(peer, label, size, np.uint8, lane=lane).tobytes()
+
+    @overload
+    def recv_value(
+        self, peer: Party, label: str, type: type[T], *, limit: int = ..., lane: str = ...
+    ) -> T: ...
+    @overload
+    def recv_value(
+        self, peer: Party, label: str, type: Any, *, limit: int = ..., lane: str = ...
+    ) -> Any: ...
+    def recv_value(
+        self, peer: Party, label: str, type: Any, *, limit: int = VALUE_LIMIT, lane: str = ""
+    ) -> Any:
+        """Receive a value of this type, encoded in at most `limit` bytes."""
+        return self._value(peer, label, self._expect(peer, label, lane), type, limit)
+
+    def each(self, items: Iterable[T], fn: Callable[[T], R]) -> list[R]:
+        """Run `fn(item)` in a thread per item. The threads must use distinct (peer, lane)s."""
+        work = list(items)
+        if len(work) <= 1:
+            return [fn(item) for item in work]
+        start = self._clock.depth
+        done: dict[int, tuple[R, int]] = {}
+        errors: list[BaseException] = []
+
+        def run(index: int) -> None:
+            self._clock.depth = start
+            try:
+                done[index] = fn(work[index]), self._clock.depth
+            except BaseException as error:
+                errors.append(error)
+                self.stop()
+
+        threads = [threading.Thread(target=run, args=(i,), daemon=True) for i in range(len(work))]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        if errors:
+            raise errors[0]
+        self._clock.depth = max(depth for _, depth in done.values())
+        return [done[index][0] for index in range(len(work))]
+
+    def stop(self) -> None:
+        """End the session for everyone. They learn who was at fault, and nothing of the cause."""
+        fault = self._fault or Fault(self.me, "stopped")
+        self._hang_up(Kind.STOP, msgspec.msgpack.encode(fault))
+
+    def close(self) -> None:
+        """Say goodbye and free the links."""
+        self._hang_up(Kind.GOODBYE, b"")
+        deadline = time.monotonic() + _LINGER
+        for link in self._links.values():
+            link.release(deadline)
+
+    def _hang_up(self, kind: Kind, notice: bytes) -> None:
+        with self._lock:
+            if self._over:
+                return
+            self._over = True
+        for link in self._links.values():
+            link.write(next(frames.encode(kind, notice)))
+            link.finish()
+            link.wake()
+
+    def _restart_counts(self) -> None:
+        self._bytes_sent = self._rounds = self._clock.depth = 0
+
+    def _next(self, peer: Party, lane: str) -> Frame | None:
+        """Wait for a frame. None means that the peer has ended the job, or left in good order."""
+        link = self._links[peer]
+        while True:
+            # Read before the lane is: a frame that came ahead of the end must still be found.
+            seen, ended = link.arrivals, link.ended
+            job_ended = lane != JOB_LANE and bool(link.lanes.get(JOB_LANE))
+            if not self._over and (frame := link.take(lane)):
+                return frame
+            if ended and link.fault:
+                raise self._failure(link)
+            self._poll()
+            if ended or job_ended:
+                return None
+            if not link.ended and (lane == JOB_LANE or not link.lanes.get(JOB_LANE)):
+                link.wait(seen, _POLL)
+
+    def _expect(self, peer: Party, label: str, lane: str) -> Frame:
+        if frame := self._next(peer, lane):
+            return frame
+        if self._links[peer].ended:
+            raise self._blame(Fault(peer, "left"))
+        raise self._blame(Fault(peer, "garbled"), f"the job ended without {label!r}")
+
+    def _gather(
+        self, peer: Party, label: str, first: Frame, kind: Kind, itemsize: int, sizes: range
+    ) -> Bytes:
+        """Check a message by its first frame, and only then make room for it."""
+        problem = ""
+        if first.label != label:
+            problem = f"{first.label!r} came in place of {label!r}"
+        elif (first.kind, first.itemsize) != (kind, itemsize):
+            problem = f"{label!r} has the wrong type"
+        elif first.total not in sizes:
+            problem = f"{label!r} has {first.total} bytes, where {sizes[-1]} are allowed for"
+        if problem:
+            raise self._blame(Fault(peer, "garbled"), problem)
+        self._clock.depth = max(self._clock.depth, first.clock)
+        if len(first.payload) == first.total:
+            return first.payload
+        data = np.empty(first.total, np.uint8)
+        frame, filled = first, 0
+        while True:
+            end = filled + len(frame.payload)
+            if frame[:-1] != first[:-1] or end > first.total:
+                raise self._blame(Fault(peer, "garbled"), f"{label!r} was cut short")
+            data[filled:end] = frame.payload
+            if end == first.total:
+                return data
+            frame, filled = self._expect(peer, label, first.lane), end
+
+    def _value(self, peer: Party, label: str, first: Frame, type: Any, limit: int) -> Any:
+        if type is bytes:
+            return self._gather(peer, label, first, Kind.UNSIGNED, 1, range(limit + 1)).tobytes()
+        data = self._gather(peer, label, first, Kind.VALUE, 1, range(limit + 1))
+        try:
+            return msgspec.msgpack.decode(data.data, type=type)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            raise self._blame(Fault(peer, "garbled"), f"{label!r} has the wrong form") from None
+
+    def _poll(self) -> None:
+        """Raise if the session is over here, or if any link has failed."""
+        if self._over:
+            if self._fault:
+                raise self._blame(self._fault)
+            raise PpdmError("This session has ended.", hint="Open a new one.")
+        now = time.monotonic()
+        if now < self._next_poll:
+            return
+        self._next_poll = now + _POLL
+        for link in self._links.values():
+            link.catch_up()
+            if link.fault and now > link.heard + _GRACE:
+                raise self._failure(link)
+
+    def _failure(self, link: Link) -> PeerError:
+        fault = link.fault
+        if fault is None or (fault.party != self.me and fault.party not in self._links):
+            fault = Fault(link.peer, "stopped")
+        if fault.party == self.me:
+            return self._blame(fault, f"as seen by {link.peer}")
+        return self._blame(fault, link.detail)
+
+    def _blame(self, fault: Fault, detail: str = "") -> PeerError:
+        self._fault = self._fault or fault
+        template, hint = _FAULTS[fault.reason]
+        message = template.format(fault.party)
+        if detail:
+            message = f"{message[:-1]} ({detail})."
+        seen_here = fault.reason == "garbled" and detail and fault.party != self.me
+        return (ProtocolError if seen_here else PeerError)(message, hint=hint)
+
+
+def _serialise(value: object) -> tuple[Kind, int, bytes | memoryview]:
+    if isinstance(value, bytes | bytearray | memoryview):
+        return Kind.UNSIGNED, 1, memoryview(value).cast("B")
+    if not isinstance(value, np.ndarray):
+        return Kind.VALUE, 1, msgspec.msgpack.encode(value, enc_hook=to_builtin)
+    kind = Kind(ord(value.dtype.kind))
+    if kind is Kind.BITS:
+        return kind, 1, np.packbits(value).data
+    flat = np.ascontiguousarray(value, value.dtype.newbyteorder("<")).reshape(-1)
+    return kind, value.itemsize, flat.view(np.uint8).data
