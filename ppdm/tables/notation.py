@@ -1,0 +1,27 @@
+"""What is known of how a table writes its numbers and dates."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Notation:
+    """Settles the cells that can be read two ways, such as `1,234` and `01/02/2024`."""
+
+    decimal: str | None = None
+    """The decimal mark that the user stated."""
+    dates: str | None = None
+    """The order that the user stated: "dmy" or "mdy"."""
+    marks_seen: frozenset[str] = frozenset()
+    """The decimal marks that the file's first rows use beyond doubt."""
+    semicolons: bool = False
+    """Whether semicolons separate the cells, which suggests that `1.234` may be an integer."""
+
+
+class CellError(Exception):
+    """The text at `index` cannot be read. The column turns this into an error with its line."""
+
+    def __init__(self, index: int, problem: str, hint: str) -> None:
+        super().__init__(index, problem, hint)
+        self.index = index
+        self.problem = problem
+        self.hint = hint

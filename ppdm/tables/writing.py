@@ -1,0 +1,123 @@
+"""Writing tables as CSV, TSV or Parquet. A failure leaves the old file, or none."""
+
+import gzip
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppdm import files
+from ppdm.errors import InputError
+from ppdm.tables import arrays
+from ppdm.tables.numerals import WRITTEN
+from ppdm.tables.reading import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, TableLike, read_table
+from ppdm.tables.table import Table
+
+_ROWS_AT_ONCE = 2**16
+
+
+def write_table(
+    table: TableLike, path: files.PathLike, *, verbatim: bool = False, private: bool = False
+) -> None:
+    """Write a whole table, in the format that the path's suffix names. See `batch_writer`."""
+    with batch_writer(path, verbatim=verbatim, private=private) as write:
+        write(table)
+
+
+def check_format(path: files.PathLike) -> None:
+    """Refuse, before any work is done, a suffix that promises a format ppdm does not write."""
+    if Path(path).suffix.lower() in (*WORKBOOK_SUFFIXES, ".json", ".zip", ".bz2", ".zst", ".xz"):
+        raise InputError(
+            f"Cannot write {path}: tables are written as CSV, TSV or Parquet.",
+            hint="End the name in .csv, .tsv, .csv.gz or .parquet. Spreadsheets open .csv.",
+        )
+
+
+@contextmanager
+def batch_writer(
+    path: files.PathLike, *, verbatim: bool = False, private: bool = False
+) -> Iterator[Callable[[TableLike], None]]:
+    """Give a function that appends batches with the same columns; the file appears at the end.
+
+    In CSV and TSV, a cell that a spreadsheet would run as a formula gets a leading apostrophe,
+    unless `verbatim`. A table read from a file with semicolons keeps them, to suit its numbers.
+    """
+    check_format(path)
+    name = Path(path).name.lower()
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(files.writing(path, private=private))
+        if name.endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
+        append: Callable[[Table], None] | None = None
+
+        def write(batch: TableLike) -> None:
+            nonlocal append
+            table = read_table(batch, keep_index=True)
+            try:
+                if append is None and name.endswith(PARQUET_SUFFIXES):
+                    append = _start_parquet(file, table, stack)
+                elif append is None:
+                    delimiter = ";" if table.origin.delimiter == ";" else ","
+                    tabs = name.removesuffix(".gz").endswith((".tsv", ".tab"))
+                    append = _start_text(file, table, "\t" if tabs else delimiter, verbatim)
+                append(table)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write {path}: {error.strerror}.", hint="Check that the disk has room."
+                ) from None
+
+        yield write
+
+
+def _start_parquet(file: Any, first: Table, stack: ExitStack) -> Callable[[Table], None]:
+    import pyarrow.parquet as pq
+
+    writer = stack.enter_context(pq.ParquetWriter(file, first.to_arrow().schema))
+    return lambda table: writer.write_table(table.to_arrow())
+
+
+def _start_text(file: Any, first: Table, delimiter: str, verbatim: bool) -> Callable[[Table], None]:
+    def write_rows(columns: Sequence[pa.Array]) -> None:
+        cells = [_field(texts, delimiter, verbatim, len(columns) == 1) for texts in columns]
+        rows = pc.binary_join_element_wise(*cells, arrays.scalar(delimiter))
+        lines = pc.binary_join_element_wise(rows, arrays.scalar(""), arrays.scalar("\n"))
+        file.write(arrays.utf8(lines)[0].data)
+
+    def append(table: Table) -> None:
+        columns = [table.text(name) for name in first.names]
+        for start in range(0, table.rows, _ROWS_AT_ONCE):
+            write_rows([texts.slice(start, _ROWS_AT_ONCE) for texts in columns])
+
+    write_rows([arrays.strings([name]) for name in first.names])
+    return append
+
+
+def _field(texts: pa.Array, delimiter: str, verbatim: bool, alone: bool) -> pa.Array:
+    """Cells ready to join. Arrow's own writer would quote every text, numbers included."""
+    texts = pc.coalesce(texts, arrays.scalar(""))
+    content = arrays.utf8(texts)[0].tobytes()
+    if not verbatim and any(sign in content for sign in b"=+-@"):
+        risky = arrays.matches(texts, r"^\s*([=@]|[-+]\s*\S)")
+        texts = arrays.rewrite(texts, risky, _guarded)
+    # Any separator is quoted, as a spreadsheet may split at another than ours. A decimal comma
+    # between semicolons is the exception.
+    special = '";\t\r\n' + ("," if delimiter != ";" else "") + ("|" if alone else "")
+    if alone or any(sign in content for sign in special.encode()):
+        needy = arrays.matches(texts, f"[{special}]" + ("|^$" if alone else ""))
+        texts = arrays.rewrite(texts, needy, _quoted)
+    return texts
+
+
+def _guarded(texts: pa.Array) -> pa.Array:
+    bare = pc.utf8_trim_whitespace(texts)
+    number = arrays.matches(bare, "|".join([*WRITTEN.values(), "^[-+]?[0-9]+$"]))
+    return arrays.rewrite(texts, ~number, lambda some: pc.binary_replace_slice(some, 0, 0, "'"))
+
+
+def _quoted(texts: pa.Array) -> pa.Array:
+    quote = arrays.scalar('"')
+    doubled = pc.replace_substring(texts, '"', '""')
+    return pc.binary_join_element_wise(quote, doubled, quote, arrays.scalar(""))
