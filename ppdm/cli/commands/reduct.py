@@ -1,0 +1,135 @@
+"""`ppdm reduct`: the columns that are enough to decide a target."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ppdm import files
+from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
+from ppdm.cli.output import Report
+from ppdm.cli.running import finish, run
+from ppdm.errors import InputError
+from ppdm.net.jobs import MIN_ROWS
+
+if TYPE_CHECKING:
+    from ppdm.net.session import Session
+    from ppdm.rough_sets.reducts import ReductResult
+
+
+def _option(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Columns")
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """How the owners read their columns. All must state the same."""
+
+    accept: Annotated[
+        Sequence[str],
+        _option("--accept", "COLUMN", "Take its values as categories, unchecked and uncut."),
+    ] = ()
+    include: Annotated[
+        Sequence[str], _option("--include", "COLUMN", "Keep it though it looks like an identifier.")
+    ] = ()
+    declarations: Annotated[
+        Path | None,
+        _option("--columns", "FILE", "Levels, synonyms and cuts, written as in a study file."),
+    ] = None
+    case_sensitive: Annotated[
+        bool, _option("--case-sensitive", None, "Treat Yes and yes as different values.")
+    ] = False
+
+    def settings(self) -> dict[str, Any]:
+        """The job's keyword arguments."""
+        return {
+            "accept": self.accept,
+            "include": self.include,
+            "columns": self.declarations and _declarations(self.declarations),
+            "case_sensitive": self.case_sensitive,
+        }
+
+
+def _declarations(path: Path) -> Any:
+    import tomllib
+
+    try:
+        content = tomllib.loads(files.read(path, "the column file").decode("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.", hint="Correct it.") from None
+    if "columns" not in content:
+        raise InputError(f"{path} declares no column.", hint="Start each with [columns.NAME].")
+    return content["columns"]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=JOBS)(reduct)
+
+
+@with_options
+def reduct(
+    tables: Tables,
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to decide.")],
+    options: JobOptions,
+    columns: ColumnOptions,
+    tolerance: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE",
+            help="For noisy data: the share of distinguishable pairs of rows that may be "
+            "confused, such as 0.001.",
+        ),
+    ] = 0.0,
+    all_reducts: Annotated[bool, typer.Option("--all", help="Also list every reduct.")] = False,
+    max_size: Annotated[
+        int | None, typer.Option(metavar="N", help="With --all: only reducts of up to N columns.")
+    ] = None,
+    min_rows: Annotated[
+        int, typer.Option(metavar="N", help="Refuse to take part with fewer rows than this.")
+    ] = MIN_ROWS,
+) -> None:
+    """Find columns that are enough to decide the target, as if the tables were pooled.
+
+    One table with no way to meet others is searched on its own.
+    """
+    settings = {
+        **columns.settings(),
+        "target": target,
+        "tolerance": tolerance,
+        "all_reducts": all_reducts,
+        "max_size": max_size,
+        "min_rows": min_rows,
+    }
+    parts = [partial(_part, source=table, options=options, settings=settings) for table in tables]
+    finish(run(parts, options)[0], options)
+
+
+def _part(session: "Session", source: str, options: JobOptions, settings: dict[str, Any]) -> Report:
+    from ppdm.rough_sets.reducts import reduct
+
+    table = options.reading.table(source)
+    result = reduct(session, table, ignore=options.ignore, products=options.products, **settings)
+    fields = {name: value for name, value in vars(result).items() if name != "receipt"}
+    return Report(fields, list(_lines(result)), result.receipt)
+
+
+def _lines(result: "ReductResult") -> Iterator[str]:
+    from ppdm.rough_sets.cuts import written
+
+    nothing = "none (no column tells the classes apart, or there is only one class)"
+    yield f"reduct: {', '.join(result.reduct) or nothing}"
+    yield f"core: {', '.join(result.core) or 'none'}"
+    if result.added:
+        yield f"added, in order: {', '.join(result.added)}"
+    if result.pruned:
+        yield f"dropped again: {', '.join(result.pruned)}"
+    if result.left_out:
+        yield f"left out as identifiers (--include keeps one): {', '.join(result.left_out)}"
+    for name, cuts in result.cuts.items():
+        yield f"{name} was cut at: {', '.join(map(written, cuts)) or 'no point (too few values)'}"
+    if result.all_reducts is not None:
+        yield f"all reducts ({len(result.all_reducts)}):"
+        yield from (f"  {', '.join(names) or 'no columns'}" for names in result.all_reducts)

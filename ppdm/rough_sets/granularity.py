@@ -1,0 +1,162 @@
+"""Relative granularities of the pooled table, computed and compared on shares.
+
+A conflict is an unordered pair of rows that agree on a subset B and differ in the decision, so
+there are GK(D|B)·|U|²/2 of them. Each owner counts the pairs within its own table. The pairs across
+two tables are a scalar product over the blocks that both have (the paper's Eq. 5).
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from ppdm.errors import InputError
+from ppdm.net.jobs import Party
+from ppdm.net.session import Session
+from ppdm.protocols.arithmetic import select
+from ppdm.protocols.compare import is_negative
+from ppdm.protocols.group import Bits, Group, Ring
+from ppdm.protocols.keyed import KeyedProduct, keyed_product
+from ppdm.protocols.logic import not_
+from ppdm.protocols.ranking import argmin
+from ppdm.rough_sets.attributes import Prepared
+from ppdm.rough_sets.blocks import Blocks, Counted, Subset
+
+# A count per class costs classes² products per block. Beyond this, a second look-up is cheaper.
+FEW_CLASSES = 4
+# Padded blocks per keyed product, which bounds the memory that a wide table takes.
+BATCH_BLOCKS = 1 << 20
+
+
+class Granularity:
+    """Judges subsets of the conditions. Every owner makes the same calls in the same order.
+
+    Learns:  Nothing: every answer is a share.
+    Assumes: Parties follow the protocol, though any of them may pool what they saw.
+    Costs:   Per call, one keyed product over the subsets not seen before. Each owner pads a subset
+             to its row count, or to the product of its public bounds if that is smaller.
+    """
+
+    def __init__(self, session: Session, prepared: Prepared, tolerance: Fraction) -> None:
+        self.group = Group(session)
+        self.everything: Subset = frozenset(range(len(prepared.conditions)))
+        self._prepared = prepared
+        self._tolerance = tolerance
+        self._rows = sum(prepared.rows.values())
+        most = max(math.comb(self._rows, 2), self._rows)  # Counts of blocks use the same ring.
+        self._bits = (most * tolerance.denominator).bit_length() + 1
+        if self._bits > 64:
+            raise InputError(
+                f"A tolerance of {float(tolerance)} has too many digits for {self._rows:,} rows.",
+                hint="Round it.",
+            )
+        self._classes = max(prepared.decision.bounds.values())
+        self._blocks = Blocks(
+            prepared.table, prepared.conditions, prepared.decision, session.joint_seed()
+        )
+        self._conflicts: dict[Subset, np.uint64] = {}
+        self._differ: dict[Party, Bits] = {}
+
+    def falls_short(self, subsets: Sequence[Subset]) -> Bits:
+        """Whether each subset leaves more conflicts than all the conditions do.
+
+        With a tolerance, it may also leave that share of the conflicts that they resolve.
+        """
+        wanted = [frozenset(), self.everything, *subsets]
+        self._measure([each for each in dict.fromkeys(wanted) if each not in self._conflicts])
+        conflicts = np.array([self._conflicts[subset] for subset in wanted])
+        excess = conflicts - conflicts[1]
+        allowed, whole = map(np.uint64, self._tolerance.as_integer_ratio())
+        return is_negative(self.group, allowed * excess[:1] - whole * excess[2:], self._bits)
+
+    def best(self, subsets: Sequence[Subset]) -> Ring:
+        """The position of the subset with fewest conflicts, then fewest blocks, then earliest."""
+        blocks = self._measure(subsets, count_blocks=True)
+        conflicts = np.array([self._conflicts[subset] for subset in subsets])
+        block_bits = self._rows.bit_length() + 1
+        return argmin(self.group, conflicts, self._bits, then=blocks, then_bits=block_bits)
+
+    def _measure(self, subsets: Sequence[Subset], *, count_blocks: bool = False) -> Ring:
+        """Store shares of each subset's conflicts. The result is its pooled blocks, if counted."""
+        measure = self._by_class if self._classes <= FEW_CLASSES else self._by_difference
+        blocks = [np.empty(0, np.uint64)]
+        for batch in self._batches(subsets):
+            conflicts, distinct = measure(batch, count_blocks)
+            self._conflicts.update(zip(batch, conflicts, strict=True))
+            blocks.append(distinct[: len(batch)])
+        return np.concatenate(blocks)
+
+    def _by_class(self, subsets: list[Subset], count_blocks: bool) -> tuple[Ring, Ring]:
+        """Multiply counts per class, and add up the products of unlike classes."""
+        session = self.group.session
+        tables = [self._blocks.by_class(subset, self._classes) for subset in subsets]
+        own = [_pairs(counts.sum(axis=1)) - _pairs(counts) for _, counts in tables]
+        bounds = [self._bounds(subset) for subset in subsets]
+        if not self._differ:
+            # Owners number their classes privately. One more table tells, on shares, which agree.
+            tables.append(self._blocks.classes(self._classes))
+            bounds.append(self._prepared.decision.bounds)
+        product = self._multiply(tables, bounds, count_blocks)
+
+        def across(peer: Party) -> Ring:
+            pair = Group(session, (session.me, peer))
+            products = product.products[peer]
+            if len(products) > len(subsets):
+                # The lowest bits of additive shares are XOR shares of the lowest bit.
+                self._differ[peer] = not_(pair, (products[-1] & np.uint64(1)).astype(bool))
+            cells = np.moveaxis(products[: len(subsets)], 0, -1).copy()
+            unlike: Ring = select(pair, self._differ[peer], cells, self._bits).sum(axis=(0, 1))
+            return unlike
+
+        conflicts = np.array(own, np.uint64)
+        for shares in session.each(session.peers, across):
+            conflicts += shares
+        return conflicts, product.distinct
+
+    def _by_difference(self, subsets: list[Subset], count_blocks: bool) -> tuple[Ring, Ring]:
+        """GK(B) - GK(B + D): the pairs in a block, less those that share the decision too."""
+        tables = [self._blocks.sizes(subset) for subset in subsets]
+        tables += [self._blocks.sizes(subset, with_decision=True) for subset in subsets]
+        bounds = [self._bounds(subset) for subset in subsets]
+        classes = self._prepared.decision.bounds
+        bounds += [{owner: bound[owner] * classes[owner] for owner in bound} for bound in bounds]
+        product = self._multiply(tables, bounds, count_blocks)
+        pairs = np.array([_pairs(counts) for _, counts in tables], np.uint64)
+        for shares in product.products.values():
+            pairs += shares[:, 0, 0]
+        return pairs[: len(subsets)] - pairs[len(subsets) :], product.distinct
+
+    def _multiply(
+        self, tables: list[Counted], bounds: list[dict[Party, int]], count_blocks: bool
+    ) -> KeyedProduct:
+        rows = self._prepared.rows
+        sizes = {owner: [min(rows[owner], bound[owner]) for bound in bounds] for owner in rows}
+        count_bits = {owner: count.bit_length() for owner, count in rows.items()}
+        return keyed_product(self.group, tables, sizes, count_bits, self._bits, count_blocks)
+
+    def _bounds(self, subset: Subset) -> dict[Party, int]:
+        """How many blocks each owner can have, judging by what is public."""
+        conditions = self._prepared.conditions
+        return {
+            owner: min(rows, math.prod(conditions[position].bounds[owner] for position in subset))
+            for owner, rows in self._prepared.rows.items()
+        }
+
+    def _batches(self, subsets: Sequence[Subset]) -> Iterator[list[Subset]]:
+        batch: list[Subset] = []
+        held = 0
+        for subset in subsets:
+            size = max(self._bounds(subset).values())
+            if batch and held + size > BATCH_BLOCKS:
+                yield batch
+                batch, held = [], 0
+            batch.append(subset)
+            held += size
+        if batch:
+            yield batch
+
+
+def _pairs(counts: Ring) -> int:
+    """The unordered pairs of rows that fall in the same count."""
+    return int((counts * (counts - np.uint64(1))).sum()) // 2
