@@ -1,0 +1,60 @@
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import ppdm
+from ppdm.protocols import totals
+from ppdm.protocols.totals import secure_sum
+from tests.running import run_parties
+
+
+@given(arrays(np.int64, st.tuples(st.integers(2, 5), st.integers(1, 8))))
+def test_a_total_is_opened_to_its_recipient_alone(table):
+    recipient, *others = run_parties(
+        lambda session, mine: secure_sum(session, mine, "total", to=["alice"]),
+        *table,
+        opens=["total"],
+    )
+    assert recipient.tolist() == table.sum(axis=0).tolist()
+    assert others == [None] * len(others)
+
+
+@given(st.data(), st.sampled_from([0, 20, 61, 63, 64, 96]))
+def test_totals_are_exact_at_any_width(data, bits):
+    column = st.lists(st.integers(-(2**bits), 2**bits), min_size=1, max_size=4)
+    columns = data.draw(st.lists(column, min_size=2, max_size=7))
+    results = ppdm.simulate(ppdm.sum, *({"n": each} for each in columns))
+    assert [each.totals for each in results] == [{"n": sum(map(sum, columns))}] * len(columns)
+
+
+@pytest.mark.parametrize("trust", ["none", "dealer", "trusted"])
+def test_columns_match_by_name_and_scale(trust):
+    alice = {"Beds": [3, None], "cost": [0.1, 0.2], "ward": ["a", "b"], "new": [None, None]}
+    bob = {"cost": [Decimal("-1.005")], "new": [2], "beds": [4], "ward": ["c"]}
+    first, second = ppdm.simulate(ppdm.sum, alice, bob, ignore=["ward"], trust=trust)
+    assert first.totals == {"Beds": 7, "cost": Decimal("-0.705"), "new": 2}
+    assert list(second.totals) == ["beds", "cost", "new"]
+
+
+def test_a_wide_sum_does_not_open_the_owners_carries(monkeypatch):
+    opened, sum_for_all = set(), totals.sum_for_all
+
+    def recording(session, counts, label):
+        total = sum_for_all(session, counts, label)
+        opened.add(total.tobytes())
+        return total
+
+    monkeypatch.setattr(totals, "sum_for_all", recording)
+    for _ in range(8):
+        assert ppdm.simulate(ppdm.sum, *[{"n": [2**400]}] * 3)[0].totals == {"n": 3 * 2**400}
+    assert len(opened) > 1
+
+
+def test_text_is_refused_without_being_quoted():
+    with pytest.raises(ppdm.InputError, match="row 2") as caught:
+        ppdm.simulate(ppdm.sum, {"n": ["1", "marked-secret"]}, {"n": [1]})
+    assert "marked-secret" not in str(caught.value)
