@@ -1,1 +1,1 @@
-"""Boosting over tables whose columns are split between owners."""
+"""Boosted sums of products of the owners' rules, for columns split between owners."""

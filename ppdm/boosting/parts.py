@@ -1,0 +1,130 @@
+"""One owner's part of a model: what all owners saw of each round, and its own rules."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import msgspec
+
+from ppdm import files
+from ppdm.boosting.stumps import Rule
+from ppdm.errors import InputError
+
+FORMAT = "ppdm boosting part"
+VERSION = 1
+UNIT = 64  # Steps and scores are whole numbers of 1/64.
+MAX_STEP = 127
+
+
+class Round(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A term, new or old, is multiplied by one owner's rule and given a new step."""
+
+    term: Annotated[int, msgspec.Meta(ge=0)]
+    step: Annotated[int, msgspec.Meta(ge=0, le=MAX_STEP)]
+    owner: str
+    rule: Rule | None = None
+    """Only in the part of `owner`."""
+
+
+Term = list[Round]
+"""The rounds that made a term. The last has its step."""
+
+
+def terms_of(rounds: Sequence[Round]) -> list[Term]:
+    terms: dict[int, Term] = {}
+    for each in rounds:
+        terms.setdefault(each.term, []).append(each)
+    return list(terms.values())
+
+
+class Part(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Useless without the other owners' parts of the same run, but private: it has my rules."""
+
+    format: Literal["ppdm boosting part"] = "ppdm boosting part"
+    version: int = VERSION
+    run: str
+    owner: str
+    owners: list[str]
+    label_owner: str
+    id: list[str]
+    target: str
+    classes: list[str] | None
+    """Only in the label owner's part."""
+    models: Annotated[list[list[Round]], msgspec.Meta(min_length=1)]
+    """One per class or, for two classes, one whose score is positive for the second."""
+
+    def __post_init__(self) -> None:
+        rounds = [each for model in self.models for each in model]
+        expected = max(2, len(self.models)) if self.owner == self.label_owner else 0
+        if (
+            not {self.owner, self.label_owner, *(r.owner for r in rounds)} <= set(self.owners)
+            or any((r.rule is None) == (r.owner == self.owner) for r in rounds)
+            or len(self.classes or ()) != expected
+        ):
+            raise ValueError("its owners, rules and classes do not fit together")
+
+    @property
+    def fingerprint(self) -> str:
+        """The same in all parts of one run."""
+        public = [[(r.term, r.step, r.owner) for r in model] for model in self.models]
+        shared = msgspec.json.encode((self.run, self.owners, self.label_owner, public))
+        return hashlib.sha256(shared).hexdigest()[:32]
+
+    @property
+    def numeric(self) -> dict[str, bool]:
+        """The columns that my rules read, and whether as numbers."""
+        rules = (r.rule for model in self.models for r in model if r.rule is not None)
+        return {rule.column: rule.test != "is" for rule in rules if rule.test != "always"}
+
+    def rules_per_owner(self) -> dict[str, int]:
+        """How many rules each owner has in the terms that count, those with a step above 0."""
+        terms = (term for model in self.models for term in terms_of(model) if term[-1].step)
+        counts = Counter(each.owner for term in terms for each in term)
+        return {owner: counts[owner] for owner in self.owners}
+
+    def describe(self) -> list[str]:
+        """The terms that hold a rule of mine, in words, largest step first.
+
+        A bracket is +1 where it is true and -1 where it is not.
+        """
+        count = max(2, len(self.models))
+        names = self.classes or [f"class {place + 1} of {count}" for place in range(count)]
+        mine = [
+            (name, term)
+            for name, model in zip(names[-len(self.models) :], self.models, strict=True)
+            for term in terms_of(model)
+            if term[-1].step and any(each.rule is not None for each in term)
+        ]
+        return [
+            f"{name}: {term[-1].step / UNIT:.3f} x "
+            + " x ".join(f"[{each.rule or f'a rule of {each.owner}'}]" for each in term)
+            for name, term in sorted(mine, key=lambda pair: -pair[1][-1].step)
+        ]
+
+    def save(self, path: files.PathLike) -> None:
+        """Write JSON that only the file's owner can read."""
+        files.write(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n", private=True)
+
+    @classmethod
+    def load(cls, path: files.PathLike) -> "Part":
+        data = files.read(path, "the model part")
+        try:
+            header = msgspec.json.decode(data, type=_Header)
+            if header.format == FORMAT and header.version != VERSION:
+                raise InputError(
+                    f"{path} is a model part of version {header.version}; this ppdm reads "
+                    f"version {VERSION}.",
+                    hint="Use the release of ppdm that wrote it, or train again.",
+                )
+            return msgspec.json.decode(data, type=cls)
+        except (msgspec.MsgspecError, UnicodeError):
+            raise InputError(
+                f"{path} is not a part of a boosting model, or is damaged.",
+                hint="Use the file that `ppdm boost --model` wrote, unchanged.",
+            ) from None
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int

@@ -1,0 +1,17 @@
+"""One owner's view of a boosting run, as an HTML page."""
+
+from ppdm import files, pages
+from ppdm.boosting.training import BOOST, BoostResult
+
+
+def write_report(result: BoostResult, path: files.PathLike) -> None:
+    """Write one self-contained page. It holds my rules, so only I may read the file."""
+    page = pages.render(
+        "boost.html",
+        result=result,
+        part=result.part,
+        test=result.evaluation,
+        openings=BOOST.opens,
+        hidden=BOOST.hidden,
+    )
+    files.write(path, page, private=True)

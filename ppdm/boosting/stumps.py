@@ -1,0 +1,149 @@
+"""An owner's candidate rules: each column in 16 buckets, and the 15 stumps over them. All local."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.tables.table import Table
+
+BUCKETS = 16
+STUMPS = BUCKETS - 1
+MIN_SIDE = 10  # Rows on each side of a stump.
+
+
+class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A test of one column, worth +1 on the rows where it holds and -1 on the others."""
+
+    test: Literal["always", "at most", "missing", "is"]
+    column: str = ""
+    cut: float = 0.0
+    or_missing: bool = False
+    """Whether a missing number counts as being at most `cut`."""
+    level: str = ""
+    negated: bool = False
+
+    def __str__(self) -> str:
+        if self.test == "always":
+            return "never" if self.negated else "always"
+        if self.test == "at most":
+            sign = ">" if self.negated else "<="
+            tail = " or missing" if self.or_missing != self.negated else ""
+            return f"{self.column} {sign} {repr(self.cut).removesuffix('.0')}{tail}"
+        value = f'"{self.level}"' if self.level else "missing"
+        return f"{self.column} is {'not ' if self.negated else ''}{value}"
+
+
+ALWAYS = Rule("always")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Floats with NaN where one is missing or, if there are `levels`, indices into them."""
+
+    values: NDArray[Any]
+    levels: list[str] | None = None
+
+    def holds(self, rule: Rule) -> NDArray[np.bool_]:
+        """Where the rule's test passes, before any negation."""
+        if self.levels is not None:
+            return np.array([level == rule.level for level in self.levels], bool).take(self.values)
+        missing: NDArray[np.bool_] = np.isnan(self.values)
+        if rule.test == "missing":
+            return missing
+        return np.where(missing, rule.or_missing, self.values <= rule.cut)
+
+
+@dataclass(frozen=True)
+class Features:
+    """One owner's columns, on some rows."""
+
+    columns: dict[str, Column]
+    rows: int
+
+    @classmethod
+    def read(cls, table: Table, numeric: dict[str, bool]) -> "Features":
+        """Read the named columns, each as numbers or as categories."""
+        columns = {}
+        for name, is_numeric in numeric.items():
+            if is_numeric:
+                columns[name] = Column(table.numbers(name).floats())
+            else:
+                categories = table.categories(name)
+                columns[name] = Column(categories.codes, categories.levels)
+        return cls(columns, table.rows)
+
+    def take(self, rows: NDArray[np.int64]) -> "Features":
+        taken = {name: Column(c.values[rows], c.levels) for name, c in self.columns.items()}
+        return Features(taken, len(rows))
+
+    def fails(self, rule: Rule | None) -> NDArray[np.bool_]:
+        """My XOR share of where a rule is -1. None stands for another owner's rule."""
+        if rule is None or rule.test == "always":
+            return np.full(self.rows, rule is not None and rule.negated)
+        return np.equal(self.columns[rule.column].holds(rule), rule.negated)
+
+
+@dataclass(frozen=True)
+class Stumps:
+    """Each row's bucket in each column, and the rules that the buckets stand for.
+
+    Stump k of a numeric column holds on buckets 0 to k, and of any other on bucket k alone. A
+    column may have fewer than 15 rules. Its other stumps are then constant: they tie with `ALWAYS`,
+    which comes first and so wins. How many are real is thus hidden without a secret mask.
+    """
+
+    buckets: NDArray[np.uint8]
+    rules: Sequence[Sequence[Rule]]
+
+    @classmethod
+    def of(cls, features: Features) -> "Stumps":
+        buckets = np.empty((len(features.columns), features.rows), np.uint8)
+        rules = []
+        for place, (name, column) in enumerate(features.columns.items()):
+            if column.levels is None:
+                buckets[place], found = _cut_numbers(name, column.values)
+            else:
+                buckets[place], found = _pick_levels(name, column.values, column.levels)
+            rules.append(found)
+        return cls(buckets, rules)
+
+
+def _cut_numbers(name: str, values: NDArray[np.float64]) -> tuple[NDArray[np.intp], list[Rule]]:
+    # Missing values sort first if there are enough for a bucket, and otherwise with the median.
+    missing = np.isnan(values)
+    known = np.sort(values[~missing])
+    fill = known[len(known) // 2] if len(known) and missing.sum() < MIN_SIDE else -np.inf
+    values = np.where(missing, fill, values)
+    distinct, counts = np.unique(values, return_counts=True)
+    below = np.cumsum(counts)
+    last = np.searchsorted(below, len(values) - MIN_SIDE, side="right") - 1
+
+    # Each bucket takes an equal part of the rows left, so a very common value wastes no cuts.
+    cuts: list[float] = []
+    done = 0
+    while last >= 0 and below[last] >= done + MIN_SIDE and len(cuts) < STUMPS:
+        part = max(MIN_SIDE, -(-(len(values) - done) // (BUCKETS - len(cuts))))
+        at = min(last, np.searchsorted(below, done + part))
+        if not cuts and fill == -np.inf:
+            at = np.intp(0)
+        cuts.append(float(distinct[at]))
+        done = below[at]
+    return np.searchsorted(cuts, values), [
+        Rule("missing", name) if cut == -np.inf else Rule("at most", name, cut, bool(fill <= cut))
+        for cut in cuts
+    ]
+
+
+def _pick_levels(
+    name: str, codes: NDArray[np.int32], levels: list[str]
+) -> tuple[NDArray[np.uint8], list[Rule]]:
+    counts = np.bincount(codes, minlength=len(levels))
+    usable = np.flatnonzero((counts >= MIN_SIDE) & (counts <= len(codes) - MIN_SIDE))
+    commonest = usable[np.argsort(-counts[usable], kind="stable")][:STUMPS]
+    bucket = np.full(len(levels), STUMPS, np.uint8)
+    bucket[commonest] = np.arange(len(commonest))
+    return bucket[codes], [Rule("is", name, level=levels[code]) for code in commonest]

@@ -1,0 +1,162 @@
+"""`ppdm boost`: one classifier from the columns of several owners."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ppdm import files
+from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
+from ppdm.cli.output import Report, grid
+from ppdm.cli.running import finish, run
+from ppdm.errors import InputError
+
+if TYPE_CHECKING:
+    from ppdm.boosting.training import BoostResult
+    from ppdm.net.session import Session
+
+_RULES_SHOWN = 5
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=JOBS)(boost)
+
+
+@with_options
+def boost(
+    tables: Tables,
+    target: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column to predict. One owner has it.")
+    ],
+    id: Annotated[
+        list[str],
+        typer.Option(metavar="COLUMN", help="The identifier. Repeat it for a composite one."),
+    ],
+    options: JobOptions,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TABLE", help="Other people, to measure accuracy on. One per table."),
+    ] = None,
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Save your part of the model. One per table."),
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write an HTML page; in a rehearsal, the label owner's."),
+    ] = None,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Take its values as categories, even if numbers."),
+    ] = None,
+    rounds: Annotated[int, typer.Option(metavar="N", help="Rules to choose per class.")] = 50,
+    no_products: Annotated[
+        bool, typer.Option("--no-products", help="Only add rules; never multiply them.")
+    ] = False,
+    scores: Annotated[
+        bool,
+        typer.Option(
+            "--scores", help="Open the test scores to the label owner, for ROC. All must state it."
+        ),
+    ] = False,
+) -> None:
+    """Train one classifier on columns that different owners hold about the same people."""
+    _check_outputs([*(model or ()), report, options.receipt], [*tables, *(test or ())])
+    settings = {"target": target, "id": id, "rounds": rounds, "scores": scores}
+    part = partial(
+        _part,
+        options=options,
+        settings={**settings, "product_terms": not no_products, "accept": accept or ()},
+        page=report,
+        rehearsed=len(tables) > 1,
+    )
+    each = zip(
+        tables, per_owner(test, tables, "--test"), per_owner(model, tables, "--model"), strict=True
+    )
+    reports = run([partial(part, source=s, test=t, model=m) for s, t, m in each], options)
+
+    # A rehearsal shows the label owner's result, and every owner's rules.
+    shown = next((r for r in reports if r.fields["owner"] == r.fields["label_owner"]), reports[0])
+    lines = [*shown.lines, *(line for each in reports for line in _rule_lines(each))]
+    lines.append(
+        "A bracket is +1 where true and -1 where not; each line adds to its class's score."
+    )
+    if not model:
+        lines.append("The model was not saved: --model FILE keeps your part for `ppdm predict`.")
+    finish(replace(shown, lines=lines), options)
+
+
+def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None:
+    paths = [path for path in outputs if path is not None]
+    for path in paths:
+        files.check_output(path, *inputs)
+    if len({os.path.normcase(path.resolve()) for path in paths}) < len(paths):
+        raise InputError(
+            "Two outputs have the same name, so one would be lost.",
+            hint="Give each --model, --report and --receipt a file of its own.",
+        )
+
+
+def _part(
+    session: "Session",
+    source: str,
+    test: str | None,
+    model: Path | None,
+    page: Path | None,
+    rehearsed: bool,
+    options: JobOptions,
+    settings: dict[str, Any],
+) -> Report:
+    from ppdm.boosting.training import boost
+
+    result = boost(
+        session,
+        options.reading.table(source),
+        test=None if test is None else options.reading.table(test),
+        ignore=options.ignore,
+        products=options.products,
+        **settings,
+    )
+    part, judged = result.part, result.evaluation
+    if model is not None:
+        part.save(model)
+    if page is not None and (part.owner == part.label_owner or not rehearsed):
+        from ppdm.boosting.report import write_report
+
+        write_report(result, page)
+    fields = {
+        "accuracy": result.accuracy,
+        "rows": result.rows,
+        "test_rows": result.test_rows,
+        "evaluation": judged and asdict(judged),
+        "owner": part.owner,
+        "label_owner": part.label_owner,
+        "rules_per_owner": part.rules_per_owner(),
+        "rules": part.describe(),
+    }
+    return Report(fields, list(_lines(result)), result.receipt)
+
+
+def _lines(result: "BoostResult") -> Iterator[str]:
+    part, judged = result.part, result.evaluation
+    yield f"trained on: {result.rows:,} common people"
+    if result.accuracy is None:
+        yield "accuracy: not measured (it needs --test)"
+    else:
+        yield f"accuracy: {result.accuracy:.3f} on {result.test_rows:,} test people"
+    if judged is not None:
+        yield f"{part.owner} alone: {judged.alone:.3f}"
+        yield from (f"area under ROC, {each.name}: {each.area:.3f}" for each in judged.curves)
+        rows = [(name, *row) for name, row in zip(judged.classes, judged.confusion, strict=True)]
+        yield from ("", *grid(["true \\ predicted", *judged.classes], rows), "")
+    yield "rules: " + ", ".join(f"{owner} {n}" for owner, n in part.rules_per_owner().items())
+
+
+def _rule_lines(report: Report) -> Iterator[str]:
+    if rules := report.fields["rules"]:
+        yield f"{report.fields['owner']}'s largest terms, of {len(rules)}:"
+        yield from (f"  {rule}" for rule in rules[:_RULES_SHOWN])

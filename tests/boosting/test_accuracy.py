@@ -1,0 +1,61 @@
+"""One set of defaults meets every target.
+
+These run on the oracle, which the secure model equals round for round. How the columns are dealt
+to owners changes only their order, which decides ties.
+"""
+
+import inspect
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import StratifiedKFold
+from threadpoolctl import threadpool_limits
+
+from ppdm import boost
+from tests.oracles import boosting as oracle
+
+
+@threadpool_limits.wrap(1)
+def five_fold(x, y, owners=2, **settings):
+    rounds = inspect.signature(boost).parameters["rounds"].default
+    x = np.hstack([x[:, owner::owners] for owner in range(owners)])
+    right = []
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(x, y):
+        model = oracle.train(list(x[train].T), y[train], rounds=rounds, **settings)
+        right.append(np.mean(oracle.predict(*model, list(x[test].T)) == y[test]))
+    return np.mean(right)
+
+
+def load(path):
+    frame = pd.read_csv(path, na_values="?").dropna().drop(columns="id", errors="ignore")
+    return frame.drop(columns="class").to_numpy(float), frame["class"].to_numpy(str)
+
+
+@pytest.mark.parametrize("owners", [2, 3])
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("breast_cancer", "breast_cancer_wisconsin.csv"),
+        ("diabetes", "pima_diabetes.csv"),
+        ("satellite_damp_grey_vs_rest", "satellite.csv"),
+    ],
+)
+def test_accuracy_is_near_adaboost(data, name, file, owners):
+    x, y = load(data / file)
+    if file == "satellite.csv":
+        y = y == "damp_grey_soil"
+    adaboost = json.loads((data / "expected.json").read_text())["accuracy"][name]
+    assert five_fold(x, y, owners) >= adaboost["adaboost_100_stumps"]["mean"] - 0.015
+
+
+def test_six_classes(data):
+    assert five_fold(*load(data / "satellite.csv")) >= 0.85
+
+
+def test_xor_across_two_owners_needs_products():
+    x = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
+    y = (x[:, 0] > 0) ^ (x[:, 1] > 0)
+    assert five_fold(x, y) >= 0.95
+    assert five_fold(x, y, product_terms=False) < 0.6

@@ -1,0 +1,60 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from ppdm.boosting import histograms, seeds
+from ppdm.boosting.stumps import Column, Features, Stumps
+from ppdm.crypto.streams import Stream
+from ppdm.protocols.group import Group
+from tests.oracles import boosting as oracle
+from tests.running import run_parties
+
+
+def test_the_owner_gets_every_seed_but_that_of_its_bucket():
+    buckets = np.arange(2100).astype(np.uint8) % 16
+    grown, offers = seeds.grow(len(buckets), Stream(bytes(16)))
+    sides = seeds.choices(buckets).astype(int)[:, :, None, None]
+    taken = np.take_along_axis(offers, sides, axis=2)[:, :, 0]
+
+    same = seeds.regrow(buckets, taken, Stream(bytes(16))) == grown
+    assert_array_equal(same.all(axis=2), buckets[:, None] != np.arange(16))
+
+
+def test_no_pad_is_used_twice():
+    grown, keys = seeds.grow(1, Stream())[0], Stream()
+    pads = np.concatenate([seeds.sum_pads(grown, 1, 8, keys)[1] for _ in range(2)])
+    assert len(np.unique(np.ascontiguousarray(pads).view(np.uint64))) == pads.size // 2
+
+
+def test_sums_match_plaintext_across_batches(monkeypatch):
+    monkeypatch.setattr(histograms, "_CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr(histograms, "_WORDS_AT_ONCE", 1)
+    random, numeric = np.random.default_rng(0), {"alice": [True, False], "bob": [], "carol": [True]}
+    buckets = [random.integers(0, 16, (len(kinds), 1100), np.uint8) for kinds in numeric.values()]
+    shares = random.integers(0, 2**64, (3, 6, 1100), np.uint64)
+
+    def party(session, mine):
+        return histograms.Histograms(Group(session), mine[0], numeric, "auto").stump_sums(
+            mine[1], 27
+        )
+
+    sums = sum(run_parties(party, *zip(buckets, shares, strict=True), trust="dealer"))
+    first, second, third = np.concatenate(buckets)[:, :, None]
+    stumps = np.hstack([first <= range(15), second == range(15), third <= range(15)])
+    assert_array_equal(sums % 2**27, shares.sum(axis=0) @ stumps.astype(np.uint64) % 2**27)
+
+
+@given(st.lists(st.tuples(st.sampled_from([np.nan, *range(40)]), st.integers(1, 25)), min_size=1))
+def test_cuts_match_the_oracle_and_have_ten_rows_on_each_side(runs):
+    values = np.repeat(*zip(*runs, strict=True)).astype(float)
+    features = Features({"x": Column(values)}, len(values))
+    stumps = Stumps.of(features)
+
+    wanted = oracle.number_stumps(0, values)
+    for place, (rule, stump) in enumerate(zip(stumps.rules[0], wanted, strict=True)):
+        holds = stumps.buckets[0] <= place
+        assert_array_equal(holds, oracle.signs(stump, [values]) > 0)
+        assert_array_equal(holds, ~features.fails(rule))
+        assert 10 <= holds.sum() <= len(values) - 10
+    assert stumps.buckets.max() == len(wanted)
