@@ -116,19 +116,18 @@ def sum(
             subtotals[name] * 10 ** (common - my_scales[name].places)
             for name, common in zip(run.columns, places, strict=True)
         ]
-        if bound < 2**63:
-            totals = sum_for_all(session, np.array(parts, np.int64), "totals").tolist()
-        else:
-            totals = _wide_sum(session, parts, words=bound.bit_length() // 32 + 1)
+        totals = wide_sum(session, parts, bound, "totals")
     return SumResult(dict(zip(run.columns, map(exact, totals, places), strict=True)), run.receipt)
 
 
-def _wide_sum(session: Session, parts: list[int], words: int) -> list[int]:
-    """Add signed integers whose totals fit `words` words of 32 bits.
-
-    Sums of the owners' own words would show the carries between them. So each pair of owners
-    first moves a random amount from one to the other, which leaves the carries random.
-    """
+def wide_sum(session: Session, parts: list[int], bound: int, label: str) -> list[int]:
+    """`sum_for_all` for integers of any size. No part or total exceeds the public `bound`."""
+    if bound < 2**63:
+        totals: list[int] = sum_for_all(session, np.array(parts, np.int64), label).tolist()
+        return totals
+    # Sums of the owners' own 32-bit words would show the carries between them. So each pair of
+    # owners first moves a random amount from one to the other, which leaves the carries random.
+    words = bound.bit_length() // 32 + 1
     weights = np.array([1 << 32 * word for word in range(words)], object)
     modulus = 1 << 32 * words
     blinded = np.array(parts, object)
@@ -138,5 +137,5 @@ def _wide_sum(session: Session, parts: list[int], words: int) -> list[int]:
             amounts = stream.array((len(parts), words), np.uint32).astype(object) @ weights
             blinded += amounts if session.me == first else -amounts
     digits = blinded[:, None] % modulus // weights % 2**32
-    totals = sum_for_all(session, digits, "totals").astype(object) @ weights
-    return [(total + modulus // 2) % modulus - modulus // 2 for total in totals]
+    wrapped = sum_for_all(session, digits, label).astype(object) @ weights
+    return [(total + modulus // 2) % modulus - modulus // 2 for total in wrapped]

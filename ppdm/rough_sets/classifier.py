@@ -1,0 +1,110 @@
+"""The job `bayes` as a scikit-learn classifier."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Products
+from ppdm.net.memory import memory_sessions
+from ppdm.net.session import Session
+from ppdm.protocols.columns import Declarations
+from ppdm.rough_sets.bayes import bayes
+from ppdm.rough_sets.model import Floats, most_probable
+from ppdm.rough_sets.selection import TARGET
+from ppdm.tables.reading import read_table
+
+# From a class's canonical name to a value of each of numpy's kinds.
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "b": {"false": False, "true": True}.__getitem__,
+    "i": int,
+    "u": int,
+    "f": float,
+}
+
+
+class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Naive Bayes on the table formed by all owners' rows, without pooling them.
+
+    Every owner calls `fit` with its own rows; prediction is local. Without a session, the rows
+    given are the whole table. The settings are those of `ppdm.bayes`, and unnamed columns are
+    called x0, x1 and so on. `classes_` includes the classes that only other owners have.
+
+    Learns: Everyone learns what `ppdm.bayes` opens, at each call of `fit`.
+    """
+
+    def __init__(
+        self,
+        session: Session | None = None,
+        *,
+        reduct: bool = False,
+        tolerance: float = 0.0,
+        smoothing: float = 1.0,
+        min_count: int = MIN_COUNT,
+        ignore: Sequence[str] = (),
+        columns: Declarations | None = None,
+        accept: Sequence[str] = (),
+        include: Sequence[str] = (),
+        case_sensitive: bool = False,
+        min_rows: int = MIN_ROWS,
+        products: Products = "auto",
+    ) -> None:
+        self.session = session
+        self.reduct = reduct
+        self.tolerance = tolerance
+        self.smoothing = smoothing
+        self.min_count = min_count
+        self.ignore = ignore
+        self.columns = columns
+        self.accept = accept
+        self.include = include
+        self.case_sensitive = case_sensitive
+        self.min_rows = min_rows
+        self.products = products
+
+    def fit(self, X: Any, y: Any) -> Self:
+        cells, y = validate_data(self, X, y, dtype=None, ensure_all_finite=False)
+        check_classification_targets(y)
+        settings = self.get_params(deep=False)
+        session = settings.pop("session") or memory_sessions(1)[0]
+        found = bayes(session, self._named(cells) | {TARGET: y}, target=TARGET, **settings)
+        self.model_, self.left_out_, self.receipt_ = found.model, found.left_out, found.receipt
+        classes = self._like(y)
+        self._order = np.argsort(classes, kind="stable")
+        self.classes_ = classes[self._order]
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = most_probable(self.predict_proba(X))
+        labels: NDArray[Any] = self.classes_[best]
+        return labels
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        cells = validate_data(self, X, dtype=None, ensure_all_finite=False, reset=False)
+        return self.model_.probabilities(self._named(cells))[:, self._order]
+
+    def _named(self, cells: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        unnamed = [f"x{position}" for position in range(self.n_features_in_)]
+        return dict(zip(getattr(self, "feature_names_in_", unnamed), cells.T, strict=True))
+
+    def _like(self, y: NDArray[Any]) -> NDArray[Any]:
+        """The model's classes as values of y: my own if I have the class, else of their type."""
+        found = read_table({TARGET: y}).categories(TARGET, case_sensitive=self.case_sensitive)
+        _, first_rows = np.unique(found.codes, return_index=True)
+        own = dict(zip(found.levels, y[first_rows].tolist(), strict=True))
+        names = self.model_.classes
+        try:
+            values = [own[n] if n in own else _PARSERS.get(y.dtype.kind, str)(n) for n in names]
+        except (KeyError, ValueError):  # Another owner's class is of another type.
+            return np.array(self.model_.labels, object)
+        return np.array(values, object if y.dtype == object else None)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

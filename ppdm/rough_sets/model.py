@@ -1,0 +1,175 @@
+"""A naive Bayes model: its file format, and local prediction."""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm import files
+from ppdm.errors import InputError
+from ppdm.rough_sets.cuts import bin_codes, bin_labels
+from ppdm.tables.reading import TableLike, read_table
+from ppdm.tables.table import Table
+from ppdm.tables.values import MISSING
+
+FORMAT = "ppdm naive bayes"
+VERSION = 1
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Floats = NDArray[np.float64]
+
+_TIE = 1e-10  # log scores this close are equal but for rounding
+
+
+class ColumnCounts(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One column's pooled rows: `counts[value]` has a number per class. "" is the missing value."""
+
+    name: str
+    counts: dict[str, list[Count]]
+    cuts: list[float] | None = None
+    synonyms: dict[str, str] = {}
+
+
+class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Pooled counts, and all else that is needed to classify a row without the other owners."""
+
+    format: str = FORMAT
+    version: int = VERSION
+    target: str
+    classes: list[str]
+    """Canonical names, sorted, and the same at every owner."""
+    labels: list[str]
+    """The classes as this owner spells them."""
+    class_counts: list[Count]
+    columns: list[ColumnCounts]
+    smoothing: Annotated[float, msgspec.Meta(ge=0)]
+    min_count: int
+    case_sensitive: bool
+
+    def __post_init__(self) -> None:
+        lengths = {len(counts) for column in self.columns for counts in column.counts.values()}
+        if lengths | {len(self.labels), len(self.class_counts)} != {len(self.classes)}:
+            raise ValueError("every list of counts needs one entry per class")
+        if not self.classes or not all(self.class_counts):
+            raise ValueError("there must be classes, each with rows")
+        if any(column.cuts != sorted(column.cuts) for column in self.columns if column.cuts):
+            raise ValueError("cut points must ascend")
+
+    def save(self, path: files.PathLike) -> None:
+        files.write(path, msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
+
+    @classmethod
+    def load(cls, path: files.PathLike) -> "Model":
+        data = files.read(path, "the model")
+        header = _header(data, path)
+        if header.format != FORMAT:
+            raise _not_a_model(path, "it is of another format")
+        if header.version != VERSION:
+            raise InputError(
+                f"{path} is a model of version {header.version}; this ppdm reads {VERSION}.",
+                hint="Upgrade ppdm, or make the model again.",
+            )
+        try:
+            return msgspec.json.decode(data, type=cls)
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise _not_a_model(path, str(error)) from None
+
+    def predict(self, table: TableLike) -> list[str]:
+        """The most probable class of each row. A tie goes to the class that sorts first."""
+        return [self.labels[index] for index in most_probable(self.probabilities(table)).tolist()]
+
+    def probabilities(self, table: TableLike) -> Floats:
+        """P(class | row), by row and class. A row that no class can have gets the priors."""
+        scores = self.log_scores(table)
+        scores[np.isneginf(scores).all(axis=1)] = np.log(self.priors())
+        weights: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
+
+    def log_scores(self, table: TableLike) -> Floats:
+        """The log of P(class) times every P(value | class). Values the model lacks are skipped."""
+        rows = read_table(table)
+        scores = np.tile(np.log(self.priors()), (rows.rows, 1))
+        for column in self.columns:
+            with np.errstate(divide="ignore"):
+                known = np.log(self.likelihoods(column))
+            scores += np.vstack([known, np.zeros(len(self.classes))])[self._codes(column, rows)]
+        return scores
+
+    def unknown_values(self, table: TableLike) -> dict[str, int]:
+        """For each column that has any, the rows whose value the model lacks."""
+        rows = read_table(table)
+        counts = {each.name: int((self._codes(each, rows) < 0).sum()) for each in self.columns}
+        return {name: count for name, count in counts.items() if count}
+
+    def priors(self) -> Floats:
+        return np.array(self.class_counts, np.float64) / float(sum(self.class_counts))
+
+    def likelihoods(self, column: ColumnCounts) -> Floats:
+        """P(value | class), by value and class, among the rows that the guard let through."""
+        counts = np.array(list(column.counts.values()), float).reshape(-1, len(self.classes))
+        # Where all of a class's cells were left out, it is taken to be like the other classes.
+        counts[:, counts.sum(axis=0) == 0] = counts.sum(axis=1, keepdims=True)
+        counts += self.smoothing
+        counts /= np.maximum(counts.sum(axis=0), 1)
+        return counts
+
+    def _codes(self, column: ColumnCounts, table: Table) -> NDArray[np.int64]:
+        """Each row's place among the column's values, or -1."""
+        found = table.categories(column.name, case_sensitive=self.case_sensitive)
+        levels = [column.synonyms.get(level, level) for level in found.levels]
+        if column.cuts is not None:
+            bins = [*bin_labels(column.cuts), MISSING]
+            numbers = _numbers(levels, found.codes, column.name, table)
+            levels = [bins[code] for code in bin_codes(numbers, column.cuts).tolist()]
+        place = {value: index for index, value in enumerate(column.counts)}
+        return np.array([place.get(level, -1) for level in levels], np.int64)[found.codes]
+
+
+class _Header(msgspec.Struct):
+    """What every model file starts with, whatever its kind."""
+
+    format: str
+    version: int
+
+
+def format_of(path: files.PathLike) -> str:
+    """The kind of model that a file says it holds."""
+    return _header(files.read(path, "the model"), path).format
+
+
+def _header(data: bytes, path: files.PathLike) -> _Header:
+    try:
+        return msgspec.json.decode(data, type=_Header)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        raise _not_a_model(path, "it is not JSON with a format and a version") from None
+
+
+def most_probable(probabilities: Floats) -> NDArray[np.intp]:
+    """The first of each row's best classes."""
+    best = probabilities.max(axis=1, keepdims=True)
+    first: NDArray[np.intp] = np.argmax(probabilities >= best * (1 - _TIE), axis=1)
+    return first
+
+
+def _numbers(levels: list[str], codes: NDArray[np.int32], name: str, table: Table) -> Floats:
+    """Each level as a float, parsed from its text as in training, so that cuts fall alike."""
+    numbers = np.empty(len(levels))
+    for code, level in enumerate(levels):
+        try:
+            numbers[code] = float(level or "nan")
+        except ValueError:
+            raise InputError(
+                f"Column {name!r} is numeric in the model, but has text in "
+                f"{table.place(int(np.argmax(codes == code)))}.",
+                hint="Correct or empty the cell.",
+            ) from None
+    return numbers
+
+
+def _not_a_model(path: files.PathLike, reason: str) -> InputError:
+    return InputError(
+        f"{path} is not a ppdm model: {reason}.",
+        hint="Name the model first, as written by `ppdm bayes --model`, and then the table.",
+    )

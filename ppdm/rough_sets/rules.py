@@ -1,0 +1,74 @@
+"""The job `rules`: the joint naive Bayes model, told as if-then rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ppdm.errors import InputError
+from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Products, implements
+from ppdm.net.session import Session
+from ppdm.protocols.columns import Declarations
+from ppdm.rough_sets.attributes import survey
+from ppdm.rough_sets.bayes import BAYES, BayesResult, Learning, learn
+from ppdm.rough_sets.rule_search import MAX_CONDITIONS, PER_CLASS, Rule, check_limits, find_rules
+from ppdm.tables.reading import TableLike
+
+MAX_CLASSES = 256
+
+RULES = replace(BAYES, name="rules", summary="Find if-then rules, as if the tables were pooled.")
+
+
+@dataclass(frozen=True)
+class RulesResult(BayesResult):
+    rules: list[Rule]
+    """By class, the best first."""
+
+
+@implements(RULES)
+def rules(
+    session: Session,
+    table: TableLike,
+    *,
+    target: str,
+    ignore: Sequence[str] = (),
+    per_class: int = PER_CLASS,
+    max_conditions: int = MAX_CONDITIONS,
+    reduct: bool = False,
+    tolerance: float = 0.0,
+    smoothing: float = 1.0,
+    min_count: int = MIN_COUNT,
+    columns: Declarations | None = None,
+    accept: Sequence[str] = (),
+    include: Sequence[str] = (),
+    case_sensitive: bool = False,
+    min_rows: int = MIN_ROWS,
+    products: Products = "auto",
+) -> RulesResult:
+    """Learn the model of `bayes`, and read up to `per_class` rules for each class off it.
+
+    The rules are found locally, so owners may differ in `per_class` and `max_conditions`.
+
+    Learns:  What `bayes` opens, which is the whole model and not only these rules.
+    Assumes: Owners follow the protocol, though any of them may pool what they saw.
+    Costs:   Those of `bayes`.
+    """
+    check_limits(per_class, max_conditions)
+    learning = Learning(reduct, tolerance, smoothing, min_count, case_sensitive, products)
+    mine = survey(
+        session,
+        table,
+        target=target,
+        ignore=ignore,
+        columns=columns,
+        accept=accept,
+        include=include,
+        case_sensitive=case_sensitive,
+        min_rows=min_rows,
+    )
+    decision = mine.columns[mine.table.find(target)]
+    if decision.declared.cuts is None and len(decision.levels) > MAX_CLASSES:
+        raise InputError(
+            f"The target {decision.name!r} has over {MAX_CLASSES} classes, too many for rules.",
+            hint="Choose a coarser target, or declare cuts for it.",
+        )
+    learned = learn(session, RULES, mine, learning)
+    return RulesResult(**vars(learned), rules=find_rules(learned.model, per_class, max_conditions))

@@ -1,0 +1,62 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from ppdm.cli.program import invoke
+from ppdm.errors import InputError
+from tests.cli.shell import ppdm_json
+
+GOLDEN = str(Path(__file__).parent.parent / "golden" / "naive_bayes_v1.json")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def here(capsys, *arguments):
+    invoke([*map(str, arguments), "--json"])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_from_two_tables_to_a_prediction_and_rules(vectors, capsys):
+    tables = vectors / "weather" / "alice.csv", vectors / "weather" / "bob.csv"
+    settings = "--target playball --ignore day --ignore outlook --min-count 1 --smoothing 0"
+    learned = ppdm_json("bayes", *tables, *settings.split(), "--model", "m.json")
+    assert learned["model"]["class_counts"] == [15, 31]
+
+    Path("new.csv").write_text("temp,humidity,windy\ncool,high,weak\n")
+    predicted = here(capsys, "predict", "m.json", "new.csv")
+    assert predicted["labels"] == ["Yes"]
+    assert predicted["probabilities"][0][1] == pytest.approx(44 / 961 / (44 / 961 + 32 / 1725))
+    assert {rule["label"] for rule in here(capsys, "rules", "m.json")["rules"]} == {"No", "Yes"}
+
+
+def test_predictions_are_added_to_the_table(capsys):
+    Path("new.csv").write_text("age,sex,predicted\n41,m,=1+1\n20,other,\n")
+    assert here(capsys, "predict", GOLDEN, "new.csv", "--output", "out.csv")["unknown_values"] == {
+        "sex": 1
+    }
+    header, *rows = csv.reader(Path("out.csv").read_text().splitlines())
+    assert header == ["age", "sex", "predicted", "predicted_new", "probability"]
+    assert [row[2:4] for row in rows] == [["'=1+1", "Yes"], ["", "No"]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["predict", GOLDEN, "t.csv", "--output", "t.csv"], "also an input"),
+        (["predict", "t.csv", GOLDEN], "not a ppdm model"),
+        (["predict", GOLDEN], "takes one table"),
+        (["predict", GOLDEN, "t.csv", "--receipt", "r.json"], "predicts locally"),
+        (["bayes", "t.csv", "--target", "sex", "--model", "t.csv"], "also an input"),
+        (["rules", "t.csv"], "need a target"),
+    ],
+)
+def test_mistakes_are_named_and_lose_nothing(arguments, cause):
+    Path("t.csv").write_text("age,sex\n1,m\n")
+    with pytest.raises(InputError, match=cause):
+        invoke(arguments)
+    assert Path("t.csv").read_text() == "age,sex\n1,m\n"

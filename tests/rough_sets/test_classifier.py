@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import ppdm
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks():
+    results = check_estimator(ppdm.NaiveBayes(), on_fail=None)
+    failed = {
+        each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
+    }
+    assert not failed
+    assert len(results) > 40
+
+
+def test_owners_get_scikit_learns_model_of_the_pooled_rows():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 3, (90, 3))
+    y = np.r_[rng.choice([2, 10], 45), rng.choice([2, 10, -1], 45)]
+
+    def fit(session, rows):
+        return ppdm.NaiveBayes(session, min_count=1).fit(X[rows], y[rows])
+
+    for model in ppdm.simulate(fit, slice(45), slice(45, None)):
+        assert model.classes_.tolist() == [-1, 2, 10]
+        np.testing.assert_allclose(
+            model.predict_proba(X), CategoricalNB().fit(X, y).predict_proba(X)
+        )
+
+
+def test_it_follows_a_reduct_in_a_cloned_pipeline():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(["low", "high"], (80, 2)), columns=["noise", "risk"])
+    y = X["risk"].map({"low": "No", "high": "Yes"})
+
+    def fit(session, rows):
+        selector = ppdm.ReductSelector(session).set_output(transform="pandas")
+        return clone(make_pipeline(selector, ppdm.NaiveBayes(session))).fit(X[rows], y[rows])
+
+    pipeline, _ = ppdm.simulate(fit, slice(40), slice(40, None))
+    assert pipeline[-1].feature_names_in_.tolist() == ["risk"]
+    assert pipeline.predict(X).tolist() == y.tolist()

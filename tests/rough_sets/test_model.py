@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import ppdm
+from ppdm.rough_sets.model import Model
+
+GOLDEN = Path(__file__).parent.parent / "golden" / "naive_bayes_v1.json"
+
+
+def test_the_golden_model_opens_and_is_saved_unchanged(tmp_path):
+    model = Model.load(GOLDEN)
+    # No: 6/10 * 6/8 * 2/8. Yes: 4/10 * 2/6 * 4/6.
+    assert model.probabilities({"age": [40], "sex": ["M"]})[0, 0] == pytest.approx(81 / 145)
+    assert model.predict({"age": [40, 41], "sex": ["M", "M"]}) == ["No", "Yes"]
+    model.save(tmp_path / "copy.json")
+    assert (tmp_path / "copy.json").read_text() == GOLDEN.read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": 2, "new": 1}, "version 2"),
+        ({"format": "other"}, "another format"),
+        ({"class_counts": [6]}, "one entry per class"),
+        ({"class_counts": [6, -4]}, "class_counts"),
+        ({"class_counts": [0, 0]}, "each with rows"),
+        ({"columns": [{"name": "age", "counts": {}, "cuts": [2, 1]}]}, "ascend"),
+    ],
+)
+def test_a_damaged_model_is_refused(tmp_path, change, cause):
+    (tmp_path / "m.json").write_text(json.dumps(json.loads(GOLDEN.read_text()) | change))
+    with pytest.raises(ppdm.InputError, match=cause):
+        Model.load(tmp_path / "m.json")
+
+
+def test_a_column_of_the_model_must_be_there():
+    with pytest.raises(ppdm.InputError, match="no column 'sex'"):
+        Model.load(GOLDEN).predict({"age": [1]})
