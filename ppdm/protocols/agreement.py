@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -19,6 +19,8 @@ from ppdm.protocols.group import Bits, Group
 from ppdm.protocols.keyed import keyed_product
 from ppdm.protocols.logic import all_, and_, any_, not_, or_
 from ppdm.tables.values import MISSING
+
+T = TypeVar("T")
 
 AGREEMENT_OPENINGS = (
     Opening(
@@ -64,11 +66,8 @@ def agree(session: Session, run: Run, mine: Mapping[str, Column]) -> list[Agreed
         _Statement(column.kind, column.nearly_unique, (len(column.levels) - 1).bit_length())
         for column in columns
     ]
-    stated = session.announce("column kinds", statements, list[_Statement])
-    agreed = [
-        _settle(column, dict(zip(stated, said, strict=True)), run.rows)
-        for column, *said in zip(columns, *stated.values(), strict=True)
-    ]
+    stated = announce_each(session, "column kinds", statements, _Statement)
+    agreed = [_settle(column, said, run.rows) for column, said in zip(columns, stated, strict=True)]
     tested = [each for each in agreed if each.kind == "text" and not each.column.declared.vouched]
     if tested and session.peers:
         apart = session.reveal(_spelled_apart(session, tested), "spelling")
@@ -77,9 +76,17 @@ def agree(session: Session, run: Run, mine: Mapping[str, Column]) -> list[Agreed
             raise MismatchError(
                 f"Some owners have no value in common with the rest in column {', '.join(names)}.",
                 hint="If they spell the same thing differently (M, male), correct the tables or "
-                "declare synonyms. If the values really differ, all owners add --accept COLUMN.",
+                "declare synonyms. If the values really differ, all owners add --accept COLUMN, "
+                "or --ignore it.",
             )
     return agreed
+
+
+def announce_each(session: Session, label: str, mine: list[T], kind: Any) -> list[dict[Party, T]]:
+    """Every owner states one value of type `kind` per column. Returns them column by column."""
+    length = msgspec.Meta(min_length=len(mine), max_length=len(mine))
+    stated = session.announce(label, mine, Annotated[list[kind], length])
+    return [{owner: stated[owner][index] for owner in stated} for index in range(len(mine))]
 
 
 def _settle(column: Column, said: dict[Party, _Statement], rows: Mapping[Party, int]) -> Agreed:

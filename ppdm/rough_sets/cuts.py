@@ -9,12 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import pairwise
+from typing import Annotated
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Opening
 from ppdm.net.session import Session
+from ppdm.protocols.agreement import announce_each
 from ppdm.protocols.compare import is_negative
 from ppdm.protocols.group import Bits, Group, ring
 from ppdm.protocols.logic import all_
@@ -37,6 +40,8 @@ BINS = 8
 CROWDED = 16  # A cell is crowded with more than this fraction of the values, and over MIN_ROWS.
 MAX_DIGITS = 12  # Significant digits of a cut: few enough for a float to hold them exactly.
 MAX_EXPONENT = 30  # The grid spans 10^-30 to 10^30.
+
+_Small = Annotated[int, msgspec.Meta(ge=0, lt=128)]
 
 
 def bin_codes(values: NDArray[np.float64], cuts: Sequence[float]) -> NDArray[np.int32]:
@@ -145,14 +150,14 @@ def find_cuts(session: Session, columns: Sequence[Distribution], rows: int) -> l
     session.progress("Finding cut points")
     judge = _Judge(session, bits=(CROWDED * max(rows, MIN_ROWS)).bit_length() + 1)
     scales = [(column.places, column.bits) for column in columns]
-    stated = session.announce("number scales", scales, list[tuple[int, int]])
+    stated = announce_each(session, "number scales", scales, tuple[_Small, _Small])
     grids = [
         _Grid(
             column,
-            places=min(max(places for places, _ in scale), MAX_EXPONENT),
-            digits=min(len(str(1 << max(bits for _, bits in scale))), MAX_EXPONENT),
+            places=min(max(places for places, _ in scale.values()), MAX_EXPONENT),
+            digits=min(len(str(1 << max(bits for _, bits in scale.values()))), MAX_EXPONENT),
         )
-        for column, *scale in zip(columns, *stated.values(), strict=True)
+        for column, scale in zip(columns, stated, strict=True)
     ]
     common = judge.open(judge.exceed([BINS * grid.zeros - grid.total for grid in grids]))
     for grid, zero_is_common in zip(grids, common.tolist(), strict=True):

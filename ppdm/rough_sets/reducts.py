@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from numbers import Integral
+from numbers import Integral, Real
 
 from ppdm.errors import InputError
 from ppdm.net.jobs import MIN_ROWS, Job, Products, implements
@@ -19,7 +19,7 @@ from ppdm.tables.reading import TableLike
 
 __all__ = ["REDUCT", "SEARCH_OPENINGS", "ReductResult", "Reduction", "find_reduct", "reduct"]
 
-BYTES_PER_BLOCK = 1800
+BYTES_PER_BLOCK = 400
 
 
 def _estimate_bytes(rows: int, columns: int, owners: int) -> int:
@@ -146,9 +146,9 @@ def find_reduct(
 
 def exact_tolerance(tolerance: float) -> Fraction:
     """The tolerance as the decimal that was typed, to nine places."""
-    if not isinstance(tolerance, int | float) or not 0 <= tolerance < 1:
+    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < 1:
         raise InputError(
             "The tolerance must be a number from 0 to below 1.",
             hint="It is a share of the pairs of rows, so 0.001 is one pair in a thousand.",
         )
-    return Fraction(round(tolerance * 10**9), 10**9)
+    return Fraction(round(float(tolerance) * 10**9), 10**9)

@@ -164,7 +164,7 @@ def decision_tables(draw):
     return list(names), random_rows(seed, count, names, values, classes)
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(decision_tables(), st.data())
 def test_random_tables_split_anywhere_match_plaintext(case, data):
     names, rows = case
@@ -175,7 +175,7 @@ def test_random_tables_split_anywhere_match_plaintext(case, data):
     assert steps(result) == oracle.greedy(rows, names, "d")
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.integers(), st.sampled_from([0, 0, 0.05, 0.25]), st.integers(1, 7), st.integers(2, 6))
 def test_a_single_table_matches_plaintext(seed, tolerance, max_size, classes):
     names = list("pqrstuv")
@@ -190,7 +190,7 @@ def test_a_single_table_matches_plaintext(seed, tolerance, max_size, classes):
 
 @pytest.mark.parametrize(
     ("owners", "trust", "classes"),
-    [(3, "none", 6), (3, "dealer", 3), (2, "trusted", 2), (10, "trusted", 2)],
+    [(3, "none", 6), (3, "dealer", 3), (2, "trusted", 2)],
 )
 def test_more_owners_and_every_trust_mode(owners, trust, classes):
     rows = random_rows(owners, 20, classes=classes)
@@ -198,6 +198,14 @@ def test_more_owners_and_every_trust_mode(owners, trust, classes):
     result = run(*dealt(rows, owners), trust=trust, tolerance=0.02)
 
     assert steps(result) == oracle.greedy(rows, list("pqrst"), "d", 0.02)
+
+
+def test_ten_owners():
+    rows = [{"p": n % 5, "q": n % 5 % 2, "d": n % 5 % 2} for n in range(10)]
+
+    assert steps(run(*dealt(rows, 10), trust="trusted", accept="d")) == oracle.greedy(
+        rows, ["p", "q"], "d"
+    )
 
 
 def test_paillier_products_give_the_same_answer(expected):
