@@ -41,7 +41,7 @@ class JointOptions:
 
 
 def predict_jointly(
-    files: Sequence[Path], output: Path | None, options: JobOptions, joint: JointOptions
+    files: Sequence[str | Path], output: Path | None, options: JobOptions, joint: JointOptions
 ) -> None:
     """`files` are a model part and a table or, to rehearse, one such pair per owner."""
     if len(files) % 2:
@@ -59,8 +59,8 @@ def predict_jointly(
 
 def _part(
     session: "Session",
-    model: Path,
-    source: Path,
+    model: str | Path,
+    source: str | Path,
     output: Path | None,
     options: JobOptions,
     joint: JointOptions,
@@ -68,6 +68,7 @@ def _part(
 ) -> Report:
     from ppdm.boosting import prediction
     from ppdm.boosting.parts import Part
+    from ppdm.tables.table import fold
     from ppdm.tables.writing import check_format, write_table
 
     if output is not None:
@@ -91,7 +92,7 @@ def _part(
     fields["ids"] = [
         each[0] if len(each) == 1 else each for each in zip(*ids.values(), strict=True)
     ]
-    columns: dict[str, list[Any]] = {**ids, "predicted": result.labels}
+    columns: dict[str, list[Any]] = {"predicted": result.labels}
     if result.scores is not None:
         fields["scores"] = {
             name: [
@@ -101,6 +102,9 @@ def _part(
         }
         columns |= {f"score of {name}": scores for name, scores in fields["scores"].items()}
     columns["note"] = [_LACKING if label is None else None for label in result.labels]
+
+    taken = set(map(fold, columns))
+    columns = {f"{name} (id)" if fold(name) in taken else name: ids[name] for name in ids} | columns
 
     summary = f"labelled {result.common:,} of {table.rows:,} people"
     if result.common < table.rows:

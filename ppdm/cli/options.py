@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 import typer
 
 from ppdm.errors import InputError
+from ppdm.net.jobs import Products, TrustMode
 
 if TYPE_CHECKING:
     from ppdm.tables.table import Table
@@ -28,7 +29,7 @@ LOCAL = "Your own data"
 STUDIES = "Studies"
 PANELS = (START, JOBS, LOCAL, STUDIES)
 
-# Strings, not paths: with --sql a table may be a database URL.
+# Strings, not paths: with --query a table may be a database URL.
 Tables = Annotated[
     list[str],
     typer.Argument(
@@ -48,6 +49,22 @@ _reading = functools.partial(_option, "Reading tables")
 _meeting = functools.partial(_option, "Meeting the others")
 _protocol = functools.partial(_option, "Protocol and receipt")
 
+Trust = Annotated[
+    TrustMode | None,
+    _protocol(
+        "--trust",
+        "MODE",
+        "The third party: none, a dealer that sees sizes only, or trusted with the inputs. "
+        "By default none, or what the study says.",
+    ),
+]
+ProductMethod = Annotated[
+    Products, _protocol("--products", "METHOD", "For scalar products: paillier, ot or auto.")
+]
+ReceiptFile = Annotated[
+    Path | None, _protocol("--receipt", "FILE", "Save the receipt to a new file.")
+]
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -55,14 +72,26 @@ class Reading:
 
     encoding: Annotated[str, _reading("--encoding", "NAME", "Encoding of text files.")] = "utf-8"
     sheet: Annotated[str | None, _reading("--sheet", "NAME", "Sheet of a workbook.")] = None
-    sql: Annotated[
-        str | None, _reading("--sql", "QUERY", "Query for a SQLite file or a database URL.")
+    query: Annotated[
+        str | None, _reading("--query", "SQL", "What to read when the table is a database URL.")
+    ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        _reading("--decimal", None, "Decimal mark, for numbers such as 1,234."),
+    ] = None
+    dates: Annotated[
+        Literal["dmy", "mdy"] | None,
+        _reading("--dates", None, "Order of day and month, for dates such as 01/02/2024."),
+    ] = None
+    header: Annotated[
+        bool | None,
+        _reading("--header/--no-header", None, "Whether the first row holds the column names."),
     ] = None
 
     def table(self, source: str | Path) -> "Table":
         from ppdm.tables.reading import read_table
 
-        return read_table(source, encoding=self.encoding, sheet=self.sheet, query=self.sql)
+        return read_table(source, **vars(self))
 
 
 @dataclass(frozen=True)
@@ -77,13 +106,27 @@ class Membership:
         Path | None,
         _meeting("--identity", "FILE", "Your key, if not NAME.key beside the study or here."),
     ] = None
+    bind: Annotated[
+        str | None,
+        _meeting("--bind", "HOST:PORT", "Where to listen, if not at your address in the study."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How long to wait. What is not given is left to the library."""
+
     wait: Annotated[
-        float | None, _meeting("--wait", "SECONDS", "How long to wait for the others to come.")
+        float | None,
+        _meeting("--wait", "SECONDS", "Time for the others to come: 900, or 5 in a check."),
     ] = None
     timeout: Annotated[
         float | None,
-        _meeting("--timeout", "SECONDS", "Silence after which a peer counts as frozen."),
+        _meeting("--timeout", "SECONDS", "Silence after which a peer counts as frozen: 60."),
     ] = None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -109,26 +152,17 @@ class JobOptions:
 
     invitation: Invitation
     membership: Membership
+    patience: Patience
     reading: Reading
     ignore: Annotated[
         Sequence[str], _reading("--ignore", "COLUMN", "Leave a column out. May be repeated.")
     ] = ()
-    trust: Annotated[
-        Literal["none", "dealer", "trusted"] | None,
-        _protocol(
-            "--trust",
-            None,
-            "Third party: none (the default), a dealer that sees sizes only, or a trusted one "
-            "that sees the inputs.",
-        ),
-    ] = None
-    products: Annotated[
-        Literal["auto", "paillier", "ot"],
-        _protocol("--products", None, "How scalar products are computed."),
-    ] = "auto"
-    receipt: Annotated[
-        Path | None, _protocol("--receipt", "FILE", "Save the receipt to a new file.")
-    ] = None
+    trust: Trust = None
+    products: ProductMethod = "auto"
+    receipt: ProductMethod = Annotated[
+    Products, _protocol("--products", "METHOD", "For scalar products: paillier, ot or auto.")
+]
+ReceiptFile = None
     allow_near_repeat: Annotated[
         bool,
         _protocol(
@@ -139,6 +173,15 @@ class JobOptions:
         ),
     ] = False
     json: Json = False
+
+    def meetings(self) -> list[str]:
+        """The flags that were given of those that make a run real."""
+        ways = {
+            "--listen": self.invitation.listen,
+            "--join": self.invitation.join,
+            "--study": self.membership.study,
+        }
+        return [flag for flag, value in ways.items() if value is not None]
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

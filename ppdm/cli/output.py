@@ -4,9 +4,12 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from ppdm.cli import receipts
 from ppdm.cli.terminal import plain
+from ppdm.errors import InputError
 
 if TYPE_CHECKING:
     from ppdm.net.receipts import Receipt
@@ -25,11 +28,16 @@ def show(report: Report, as_json: bool) -> None:
     """Print the result and then, for a job, its receipt."""
     fields, lines = dict(report.fields), list(report.lines)
     if report.receipt is not None:
-        from ppdm.cli import receipts
-
-        fields["receipt"] = receipts.fields(report.receipt)
-        lines += ["", *receipts.lines(report.receipt)]
-    print(_json(fields) if as_json else "\n".join(map(plain, lines)), flush=True)
+        fields["receipt"] = report.receipt.to_dict()
+        lines += ["", *receipts.describe(report.receipt)]
+    try:
+        print(_json(fields) if as_json else "\n".join(map(plain, lines)), flush=True)
+    except BrokenPipeError:
+        pass  # The reader has seen enough, as `head` does.
+    except OSError as error:
+        raise InputError(
+            f"Cannot print the result: {error.strerror}.", hint="Check where the output goes."
+        ) from None
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
@@ -46,11 +54,9 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     ]
 
 
-def size(count: float) -> str:
-    """A number of bytes, as in "1.2 MB"."""
-    from rich.filesize import decimal
-
-    return decimal(round(count))
+def number(value: int | Decimal) -> str:
+    """An exact number with all its digits, and never with an exponent."""
+    return format(Decimal(value), "f")
 
 
 def _json(fields: Mapping[str, Any]) -> str:

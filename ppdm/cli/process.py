@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -41,17 +42,19 @@ def prepare() -> None:
     # The protocols use no BLAS, and starting its threads costs more than a small job.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     terminal.prepare()
+    # Python's own report of an error in a background thread would quote its text.
+    threading.excepthook = lambda failed: complain(explain(failed.exc_value or failed.exc_type()))
 
 
-def stop_on_signals() -> None:
-    """Unwind on Ctrl-C and SIGTERM, so that peers are told and drafts are removed."""
+def stop_on(*signals: signal.Signals) -> None:
+    """Unwind on these signals, so that peers are told and drafts are removed."""
 
     def stop(number: int, frame: object) -> NoReturn:
         signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
         raise Stopped(number)
 
-    signal.signal(signal.SIGINT, stop)
-    signal.signal(signal.SIGTERM, stop)
+    for number in signals:
+        signal.signal(number, stop)
 
 
 def explain(error: BaseException) -> Failure:

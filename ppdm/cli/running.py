@@ -1,13 +1,11 @@
 """Run any job: as a rehearsal, by invite, in a study, or on one table alone."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
-from ppdm import files
-from ppdm.cli import output, terminal
+from ppdm.cli import meeting, output, receipts, terminal
 from ppdm.cli.options import JobOptions
 from ppdm.cli.output import Report
 from ppdm.errors import InputError
@@ -36,7 +34,7 @@ def finish(report: Report, options: JobOptions) -> None:
         output.show(report, options.json)
     finally:
         if options.receipt is not None and report.receipt is not None:
-            files.write(options.receipt, report.receipt.to_bytes(), overwrite=False)
+            receipts.save(report.receipt, options.receipt)
 
 
 @contextmanager
@@ -53,22 +51,20 @@ def running_with(runner: Runner) -> Iterator[None]:
 
 
 def _run(parts: Sequence[Part], options: JobOptions) -> list[Report]:
-    with terminal.progress_bar() as progress:
-        if len(parts) > 1:
-            from ppdm.cli.rehearsal import rehearse
+    if len(parts) > 1:
+        from ppdm.cli.rehearsal import rehearse
 
+        with terminal.progress_bar() as progress:
             return rehearse(parts, options.trust or "none", progress)
 
-        from ppdm.cli.meeting import open_session
-
-        with open_session(options, progress) as session:
-            return [parts[0](session)]
+    with meeting.own_session(options) as session, terminal.progress_bar() as progress:
+        session.on_progress = progress
+        return [parts[0](session)]
 
 
 def _check(options: JobOptions, tables: int) -> None:
     invitation, membership = options.invitation, options.membership
-    ways = {"--listen": invitation.listen, "--join": invitation.join, "--study": membership.study}
-    chosen = [flag for flag, value in ways.items() if value is not None]
+    chosen = options.meetings()
     if len(chosen) > 1:
         raise InputError(f"{' and '.join(chosen)} cannot be combined.", hint="Choose one.")
     if chosen and tables > 1:
@@ -79,19 +75,10 @@ def _check(options: JobOptions, tables: int) -> None:
     for flag, value, needs in (
         ("--as", membership.name, "--study"),
         ("--identity", membership.identity, "--study"),
+        ("--bind", membership.bind, "--study"),
         ("--advertise", invitation.advertise, "--listen"),
     ):
         if value is not None and needs not in chosen:
             raise InputError(f"{flag} only works with {needs}.", hint=f"Add {needs}.")
     if options.receipt is not None:
-        check_new(options.receipt)
-
-
-def check_new(path: files.PathLike) -> None:
-    """Refuse, before any work is done, a place for a receipt that is taken or unusable."""
-    files.check_output(path)
-    if os.path.lexists(path):
-        raise InputError(
-            f"{path} already exists, and a receipt never overwrites a file.",
-            hint="Choose another name.",
-        )
+        receipts.check_new(options.receipt)

@@ -5,13 +5,14 @@ import importlib
 import pkgutil
 import shlex
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ppdm.cli import demos
-from ppdm.cli.options import START, Json
+from ppdm.cli.options import START, Json, ProductMethod, Trust
 from ppdm.cli.program import invoke
 from ppdm.cli.terminal import tell
 from ppdm.errors import InputError
@@ -20,30 +21,49 @@ _EXAMPLES = sorted(module.name for module in pkgutil.iter_modules(demos.__path__
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel=START, context_settings={"ignore_unknown_options": True})(demo)
+    app.command(rich_help_panel=START)(demo)
 
 
 def demo(
-    words: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[JOB] [ITS OPTIONS]",
-            help=f"One of {', '.join(_EXAMPLES)}; reduct if none is named.",
-        ),
+    job: Annotated[str, typer.Argument(metavar="JOB", help=f"{', '.join(_EXAMPLES)}.")] = "reduct",
+    keep: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Keep the example's files in this new folder."),
     ] = None,
+    trust: Trust = None,
+    products: ProductMethod = "auto",
     json: Json = False,
 ) -> None:
     """Rehearse a job on a bundled example, with a process per party."""
-    job, *extra = words if words and not words[0].startswith("-") else ["reduct", *(words or ())]
     if job not in _EXAMPLES:
         raise InputError(
             f"There is no example for {job}.", hint=f"Choose one of {', '.join(_EXAMPLES)}."
         )
     example = importlib.import_module(f"{demos.__name__}.{job}")
-    with tempfile.TemporaryDirectory(prefix="ppdm-demo-") as folder:
-        arguments = [*example.prepare(Path(folder)), *extra, *(["--json"] if json else [])]
+    with _folder(keep) as folder:
+        arguments = example.prepare(folder)
+        if trust is not None:
+            arguments += ["--trust", trust]
+        if products != "auto":
+            arguments += ["--products", products]
+        if json:
+            arguments += ["--json"]
         for line in *(example.__doc__ or "").splitlines(), "", f"$ ppdm {shlex.join(arguments)}":
             tell(line)
         with contextlib.chdir(folder):
-            status = invoke(arguments)
-    raise typer.Exit(status)
+            raise typer.Exit(invoke(arguments))
+
+
+@contextlib.contextmanager
+def _folder(keep: Path | None) -> Iterator[Path]:
+    if keep is None:
+        with tempfile.TemporaryDirectory(prefix="ppdm-demo-") as name:
+            yield Path(name)
+        return
+    try:
+        keep.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {keep}: {error.strerror}.", hint="Name a new folder."
+        ) from None
+    yield keep.resolve()

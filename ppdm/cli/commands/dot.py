@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
-from ppdm.cli.output import Report
+from ppdm.cli.output import Report, number
 from ppdm.cli.running import finish, run
+from ppdm.crypto.paillier_sizes import KEY_BITS
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
@@ -27,15 +28,20 @@ def dot(
             metavar="BITS", help="Widest product allowed. Both owners must state the same."
         ),
     ] = 128,
+    key_bits: Annotated[
+        int, typer.Option(metavar="BITS", help="Size of the Paillier key; at least 2048.")
+    ] = KEY_BITS,
 ) -> None:
     """Multiply two owners' columns of numbers row by row, and open only the sum."""
-    parts = [partial(_part, source=table, options=options, max_bits=max_bits) for table in tables]
-    finish(run(parts, options)[0], options)
+    part = partial(_part, options=options, max_bits=max_bits, key_bits=key_bits)
+    finish(run([partial(part, source=table) for table in tables], options)[0], options)
 
 
-def _part(session: "Session", source: str, options: JobOptions, max_bits: int) -> Report:
+def _part(
+    session: "Session", source: str, options: JobOptions, max_bits: int, key_bits: int
+) -> Report:
     from ppdm.protocols.dot import dot
 
     column = options.reading.table(source).drop(options.ignore)
-    result = dot(session, column, products=options.products, max_bits=max_bits)
-    return Report({"value": result.value}, [f"value: {result.value}"], result.receipt)
+    result = dot(session, column, products=options.products, max_bits=max_bits, key_bits=key_bits)
+    return Report({"value": result.value}, [f"value: {number(result.value)}"], result.receipt)

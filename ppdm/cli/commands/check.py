@@ -1,0 +1,167 @@
+"""`ppdm check`: all that can be known before a real run, with no private value sent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from ppdm.cli import meeting
+from ppdm.cli.options import STUDIES, JobOptions, Json, Membership, Patience, Trust, with_options
+from ppdm.cli.output import Report, show
+from ppdm.cli.program import invoke, require_job
+from ppdm.cli.receipts import counted, listed, size
+from ppdm.cli.running import Part, running_with
+from ppdm.errors import InputError, PeerError
+from ppdm.version import VERSION
+
+if TYPE_CHECKING:
+    from ppdm.net.checks import Plan
+    from ppdm.net.session import Session
+
+
+def register(app: typer.Typer) -> None:
+    # Parsing stops at the job's name, so that the rest reaches the job's own command untouched.
+    settings = {"allow_interspersed_args": False}
+    app.command(rich_help_panel=STUDIES, context_settings=settings)(check)
+
+
+@with_options
+def check(
+    membership: Membership,
+    patience: Patience,
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="JOB ARGUMENTS", help="The command line of the real run."),
+    ] = None,
+    trust: Trust = None,
+    json: Json = False,
+) -> None:
+    """Check a run before the call: table, study, key and links, and what it would open.
+
+    Put `check` before any job's command line, or give only --study and --as. It sends no private
+    value and spends no budget. The status is 3 if only a link is missing.
+    """
+    if not command:
+        with meeting.study_session(membership, patience, trust) as session:
+            _conclude(_parties(session), _try_links(membership, patience, trust), json)
+    if (membership, patience, trust) != (Membership(), Patience(), None):
+        raise InputError(
+            "Options came before the job's name.",
+            hint=f"Write `ppdm check {command[0]}`, then all that the real run takes.",
+        )
+    require_job(command)
+    with running_with(partial(_check_job, as_json=json)):
+        raise typer.Exit(invoke(command))
+
+
+def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoReturn:
+    from ppdm.net.checks import plan
+    from ppdm.net.memory import memory_sessions
+
+    # With no meeting named, stand-ins take the places of at least two owners.
+    sessions: Sequence[Session] = (
+        [meeting.own_session(options)]
+        if options.meetings()
+        else memory_sessions(max(2, len(parts)), options.trust or "none")
+    )
+    mine = sessions[0]
+    plans = {each.me: plan(each, part) for each, part in zip(sessions, parts, strict=False)}
+    _compare(plans, mine.trust)
+    parties, job = _parties(mine), _job(plans[mine.me], len(mine.owners))
+    links = {}
+    if options.membership.study is not None:
+        links = _try_links(options.membership, options.patience, options.trust)
+    untried = [] if links else ["No link was tried: only those of a study can be."]
+    report = Report({**parties.fields, **job.fields}, [*parties.lines, *job.lines, *untried])
+    _conclude(report, links, as_json or options.json)
+
+
+def _compare(plans: dict[str, "Plan"], trust: str) -> None:
+    from ppdm.net.proposals import Proposal, compare
+
+    compare(
+        {
+            owner: Proposal(VERSION, trust, its.job.name, its.settings, its.rows, list(its.columns))
+            for owner, its in plans.items()
+        }
+    )
+
+
+def _parties(session: "Session") -> Report:
+    from ppdm.net.receipts import trust_statement
+
+    statement = trust_statement(session.trust, session.third_party)
+    fields = {
+        "me": session.me,
+        "owners": session.owners,
+        "third_party": session.third_party,
+        "trust": session.trust,
+    }
+    lines = [
+        f"You are {session.me}. Owners: {listed(session.owners)}.",
+        f"Trust model: {session.trust}. {statement}",
+    ]
+    return Report(fields, lines)
+
+
+def _job(plan: "Plan", owners: int) -> Report:
+    job = plan.job
+    cost = job.cost and job.cost(plan.rows, len(plan.columns) or 1, owners)
+    fields: dict[str, Any] = {
+        "job": job.name,
+        "settings": plan.settings,
+        "rows": plan.rows,
+        "columns": plan.columns,
+        "opens": [asdict(opening) for opening in job.opens],
+        "hidden": job.hidden,
+        "gives_away": job.gives_away,
+        "estimated_bytes": cost,
+    }
+    return Report(fields, list(_job_lines(plan, cost)))
+
+
+def _job_lines(plan: "Plan", cost: int | None) -> Iterator[str]:
+    job = plan.job
+    yield f"Job: {job.name}. {job.summary}"
+    yield "Your input passes the job's own checks. You would state to the others:"
+    if plan.rows:
+        yield f"  - that you have {counted(plan.rows, 'row')}"
+    if plan.columns:
+        yield f"  - the column names {', '.join(plan.columns)}"
+    yield f"  - the settings {', '.join(f'{k} = {v}' for k, v in plan.settings.items())}"
+    yield "It would open:"
+    for opening in job.opens:
+        yield f"  - to {opening.to}: {opening.what}{opening.when and f' (only: {opening.when})'}"
+    yield f"It keeps hidden: {job.hidden}."
+    if job.gives_away:
+        yield f"What the result itself can give away: {job.gives_away}"
+    if cost is not None:
+        yield f"Traffic: roughly {size(cost)}, if the others' tables are as large as yours."
+
+
+def _try_links(membership: Membership, patience: Patience, trust: Trust) -> dict[str, str]:
+    from ppdm.net.checks import try_links
+
+    return try_links(
+        *meeting.study_and_name(membership),
+        identity=membership.identity,
+        bind=membership.bind,
+        trust=trust,
+        **{name: seconds for name, seconds in patience.given().items() if name == "wait"},
+    )
+
+
+def _conclude(report: Report, links: dict[str, str], as_json: bool) -> NoReturn:
+    """Print the findings. `links` has a problem in words, or "", for each other party."""
+    lines = [f"Link to {party}: {problem or 'works.'}" for party, problem in links.items()]
+    found = {party: {"linked": not problem, "problem": problem} for party, problem in links.items()}
+    show(Report({**report.fields, "links": found}, [*report.lines, *lines]), as_json)
+    if missing := [party for party, problem in links.items() if problem]:
+        raise PeerError(
+            f"There is no link to {listed(missing)}.",
+            hint="A link can be tried only while the other end runs `ppdm check` or its job. "
+            "Agree on a time, or add --wait 300.",
+        )
+    raise typer.Exit

@@ -1,0 +1,41 @@
+"""`ppdm receipt verify`: check a signed receipt, offline."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ppdm import files
+from ppdm.cli.options import STUDIES, Json
+from ppdm.cli.output import Report, grid, show
+
+
+def register(app: typer.Typer) -> None:
+    receipt = typer.Typer(help="Check a saved receipt.", no_args_is_help=True)
+    receipt.command()(verify)
+    app.add_typer(receipt, name="receipt", rich_help_panel=STUDIES)
+
+
+def verify(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="A file saved with --receipt.")],
+    study: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also check that the signers are this study's parties."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Check that every party signed this receipt, and that no byte of it has changed."""
+    from ppdm.net import identity, signatures
+
+    receipt = signatures.verify(files.read(path, "the receipt"), study)
+    fingerprints = {p: identity.fingerprint(receipt.certificates[p]) for p in receipt.parties}
+    lines = [
+        f"The signatures are valid, and the signers are the parties of {study}."
+        if study
+        else "The signatures are valid, but anyone can make keys under these names. "
+        "Compare the fingerprints, or add --study.",
+        *grid(("party", "fingerprint"), fingerprints.items()),
+        f"Finished at {receipt.finished}, with ppdm {receipt.version}.",
+    ]
+    fields = {"valid": True, "study_checked": study is not None, "fingerprints": fingerprints}
+    show(Report(fields, lines, receipt), json)

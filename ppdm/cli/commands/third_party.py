@@ -1,0 +1,42 @@
+"""`ppdm third-party`: the dealer, or the trusted party, of a study."""
+
+import typer
+
+from ppdm.cli import meeting, receipts, terminal
+from ppdm.cli.options import STUDIES, Json, Membership, Patience, ReceiptFile, Trust, with_options
+from ppdm.cli.output import Report, show
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=STUDIES)(third_party)
+
+
+@with_options
+def third_party(
+    membership: Membership,
+    patience: Patience,
+    trust: Trust = None,
+    receipt: ReceiptFile = None,
+    json: Json = False,
+) -> None:
+    """Assist a study's owners, with no table of your own, until they close their session.
+
+    If they run several jobs, the later receipts are saved as FILE-2, FILE-3 and so on.
+    """
+    if receipt is not None:
+        receipts.check_new(receipt)
+    with (
+        meeting.study_session(membership, patience, trust) as session,
+        terminal.progress_bar() as progress,
+    ):
+        from ppdm.protocols.third_party import assist
+
+        session.on_progress = progress
+        signed = assist(session)
+    lines = [line for each in signed for line in receipts.describe(each)]
+    fields = {"receipts": [each.to_dict() for each in signed]}
+    show(Report(fields, lines or ["The owners closed their session without a job."]), json)
+    if receipt is not None:
+        for number, each in enumerate(signed, 1):
+            suffix = f"-{number}" if number > 1 else ""
+            receipts.save(each, receipt.with_stem(receipt.stem + suffix))

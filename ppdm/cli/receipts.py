@@ -1,0 +1,69 @@
+"""Receipts for people: in plain words, and as files."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ppdm import files
+from ppdm.errors import InputError
+
+if TYPE_CHECKING:
+    from ppdm.net.receipts import Receipt
+
+
+def describe(receipt: "Receipt") -> Iterator[str]:
+    """What was opened to whom, under which trust model, and at what cost."""
+    if len(receipt.parties) == 1:
+        yield "Only this one table was used, and nothing was sent."
+        yield "To work with other owners, add --listen, --join or --study."
+        return
+    owners = [
+        f"{owner} ({counted(rows, 'row')})" if rows else owner
+        for owner, rows in receipt.rows.items()
+    ]
+    yield f"Receipt for {receipt.job}, run by {listed(owners)}"
+    yield f"  Trust model: {receipt.trust}. {receipt.trust_statement}"
+    yield "  Public: the settings, and any column names and row counts."
+    by_audience: dict[tuple[str, ...], list[str]] = {}
+    for revealed in receipt.revealed:
+        by_audience.setdefault(revealed.to, []).append(revealed.what)
+    for audience, items in sorted(by_audience.items(), key=lambda entry: -len(entry[0])):
+        yield f"  Opened to {listed(audience)}:"
+        yield from (f"    - {what}" for what in items)
+    for name, value in receipt.notes.items():
+        yield f"  {name.replace('_', ' ').capitalize()}: {value}"
+    traffic = f"{size(receipt.bytes_sent)} in {counted(receipt.rounds, 'round')}"
+    yield f"  Traffic: {traffic} and {receipt.seconds:.1f} s."
+    if receipt.signatures:
+        yield f"  Signed by {listed(receipt.parties)}."
+
+
+def check_new(path: Path) -> None:
+    """Refuse, before any work is done, a place for a receipt that is taken or unusable."""
+    files.check_output(path)
+    if os.path.lexists(path):
+        raise InputError(
+            f"{path} already exists, and a receipt never overwrites a file.",
+            hint="Choose another name.",
+        )
+
+
+def save(receipt: "Receipt", path: Path) -> None:
+    files.write(path, receipt.to_bytes(), overwrite=False)
+
+
+def listed(words: Sequence[str]) -> str:
+    """As in "alice, bob and carol"."""
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    """A number of bytes, as in "1.2 MB"."""
+    from rich.filesize import decimal
+
+    return decimal(count)
