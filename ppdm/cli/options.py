@@ -159,10 +159,7 @@ class JobOptions:
     ] = ()
     trust: Trust = None
     products: ProductMethod = "auto"
-    receipt: ProductMethod = Annotated[
-    Products, _protocol("--products", "METHOD", "For scalar products: paillier, ot or auto.")
-]
-ReceiptFile = None
+    receipt: ReceiptFile = None
     allow_near_repeat: Annotated[
         bool,
         _protocol(

@@ -74,6 +74,6 @@ def _ppdm(
 ) -> None:
     """Get the answer of pooled tables without pooling them.
 
-    Give a job every owner's table to rehearse it here, or only yours with --listen, --join or
-    --study to run it for real.
+    Give a job every owner's table to rehearse it on this machine. For a real
+    run, give only your own, with --listen, --join or --study.
     """

@@ -14,6 +14,7 @@ from ppdm.cli.program import invoke, require_job
 from ppdm.cli.receipts import counted, listed, size
 from ppdm.cli.running import Part, running_with
 from ppdm.errors import InputError, PeerError
+from ppdm.net.jobs import TrustMode
 from ppdm.version import VERSION
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoR
     _conclude(report, links, as_json or options.json)
 
 
-def _compare(plans: dict[str, "Plan"], trust: str) -> None:
+def _compare(plans: dict[str, "Plan"], trust: TrustMode) -> None:
     from ppdm.net.proposals import Proposal, compare
 
     compare(
