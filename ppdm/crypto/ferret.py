@@ -82,9 +82,9 @@ class Expansion:
 
     def _encode(self, nodes: Blocks) -> Blocks:
         leaves = nodes.reshape(-1, 2)
-        for start in range(0, len(leaves), 4096):
-            part = leaves[start : start + 4096]
-            picks = self._code.array(len(part) * _WEIGHT, np.uint32)
+        for start in range(0, len(leaves), 8192):
+            part = leaves[start : start + 8192]
+            picks = self._code.array(len(part) * _WEIGHT, np.uint16)  # Exactly _DIMENSION values.
             _add_code(part.reshape(-1), self._secret.reshape(-1), picks)
         return leaves
 
@@ -117,12 +117,12 @@ def _split(nodes: Blocks, mixed: Blocks, encrypted: Blocks, sums: Blocks) -> Non
 
 
 @kernel
-def _add_code(leaves: Blocks, secret: Blocks, picks: NDArray[np.uint32]) -> None:
-    mask, one = np.uint64(secret.size - 2), np.uint64(1)  # The dimension is a power of two.
+def _add_code(leaves: Blocks, secret: Blocks, picks: NDArray[np.uint16]) -> None:
+    one = np.uint64(1)
     for leaf in range(leaves.size // 2):
         low, high = leaves[2 * leaf] & _EVEN, leaves[2 * leaf + 1]
         for entry in range(_WEIGHT):
-            at = np.uint64(picks[_WEIGHT * leaf + entry]) & mask
+            at = np.uint64(picks[_WEIGHT * leaf + entry]) << one
             low ^= secret[at]
             high ^= secret[at + one]
         leaves[2 * leaf], leaves[2 * leaf + 1] = low, high

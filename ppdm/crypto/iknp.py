@@ -16,7 +16,7 @@ from ppdm.crypto.streams import Stream
 
 Rows = NDArray[np.uint64]
 
-_TILE = 32
+_TILE = 40  # Not a power of two, which would crowd a few cache sets.
 
 
 class _Columns:
@@ -32,7 +32,7 @@ class _Columns:
         for index, stream in enumerate(self._streams):
             stream.fill(buffer[index * size : (index + 1) * size])
         rows = np.empty((8 * size, len(self._streams) // 64), np.uint64)
-        _transpose(columns, rows)
+        _transpose(columns, np.empty((rows.shape[1], 64, _TILE), np.uint64), rows)
         return rows[:count]
 
 
@@ -67,28 +67,34 @@ def _correct(rows: Rows, message: Rows, secret: Rows) -> None:
 
 
 @kernel
-def _transpose(columns: Rows, rows: Rows) -> None:
-    """Transpose a bit matrix, _TILE squares of 64 by 64 bits at a time."""
-    tile = np.empty((64, _TILE), np.uint64)
-    for start in range(0, columns.shape[1], _TILE):
-        for group in range(rows.shape[1]):
+def _transpose(columns: Rows, tiles: Rows, rows: Rows) -> None:
+    """Transpose a bit matrix by squares of 64 by 64 bits, a tile of them side by side."""
+    groups, _, lanes = tiles.shape
+    for step in range(columns.shape[1] // lanes):
+        start = np.uint64(step * lanes)
+        for group in range(groups):
             for line in range(64):
-                source = columns[64 * group + line, start:]
-                for lane in range(_TILE):
-                    tile[line, lane] = source[lane]
-            mask, half = np.uint64(0xFFFFFFFF), 32
-            while half:
-                shift = np.uint64(half)
-                for line in range(64):
-                    if not line & half:
-                        low, high = tile[line], tile[line + half]
-                        for lane in range(_TILE):
-                            swap = ((low[lane] >> shift) ^ high[lane]) & mask
-                            low[lane] ^= swap << shift
-                            high[lane] ^= swap
-                half //= 2
-                mask ^= mask << np.uint64(half)
-            for lane in range(_TILE):
-                target = rows[64 * (start + lane) :]
-                for line in range(64):
-                    target[line, group] = tile[line, lane]
+                for lane in range(lanes):
+                    tiles[group, line, lane] = columns[64 * group + line, start + np.uint64(lane)]
+            _swap_corners(tiles[group].reshape(-1), lanes)
+        for lane in range(lanes):
+            for line in range(64):
+                row = np.uint64(64 * (step * lanes + lane) + line)
+                for group in range(0, groups, 2):
+                    rows[row, np.uint64(group)] = tiles[np.uint64(group), line, lane]
+                    rows[row, np.uint64(group + 1)] = tiles[np.uint64(group + 1), line, lane]
+
+
+@kernel
+def _swap_corners(tile: Rows, lanes: int) -> None:
+    mask, half = np.uint64(0xFFFFFFFF), 32
+    while half:
+        shift, run = np.uint64(half), half * lanes
+        for first in range(0, tile.size, 2 * run):
+            low, high = tile[first : first + run], tile[first + run :]
+            for at in range(low.size):
+                swap = ((low[at] >> shift) ^ high[at]) & mask
+                low[at] ^= swap << shift
+                high[at] ^= swap
+        half //= 2
+        mask ^= mask << np.uint64(half)

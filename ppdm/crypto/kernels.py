@@ -5,10 +5,15 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+# Kernels work through many short-lived arrays. Once glibc has seen a block this large freed, it
+# reuses their memory instead of faulting in new pages each time, which doubles their speed.
+np.empty(31 << 20, np.uint8)
 
 
 def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:

@@ -1,0 +1,76 @@
+"""`ppdm align`: the identifiers that all owners hold."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ppdm import files
+from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
+from ppdm.cli.output import Report
+from ppdm.cli.running import finish, run
+from ppdm.errors import InputError
+
+if TYPE_CHECKING:
+    from ppdm.net.session import Session
+
+_SHOWN = 10
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=JOBS)(align)
+
+
+@with_options
+def align(
+    tables: Tables,
+    options: JobOptions,
+    id: Annotated[
+        list[str],
+        typer.Option(metavar="COLUMN", help="Identifier column. Repeat it for a composite key."),
+    ],
+    output: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Save your common rows, in order. Once per table."),
+    ] = None,
+    count: Annotated[bool, typer.Option("--count", help="Open only how many are common.")] = False,
+    min_count: Annotated[int, typer.Option(help="Open nothing if fewer are common.")] = 3,
+    max_ids: Annotated[int, typer.Option(help="Most rows an owner may bring.")] = 10_000_000,
+) -> None:
+    """Find the identifiers that all owners hold, and show no others."""
+    if count and output:
+        raise InputError("--count opens no identifiers to save.", hint="Drop --count or --output.")
+    if len({path.resolve() for path in output or []}) < len(output or []):
+        raise InputError("Two owners have the same --output.", hint="Give each its own file.")
+    for path in output or []:
+        files.check_output(path, *tables)
+    settings = {"id": id, "count": count, "min_count": min_count, "max_ids": max_ids}
+    parts = [
+        partial(_part, source=table, output=path, options=options, settings=settings)
+        for table, path in zip(tables, per_owner(output, tables, "--output"), strict=True)
+    ]
+    finish(run(parts, options)[0], options)
+
+
+def _part(
+    session: "Session",
+    source: str,
+    output: Path | None,
+    options: JobOptions,
+    settings: dict[str, Any],
+) -> Report:
+    from ppdm.protocols.align import align
+    from ppdm.tables.writing import write_table
+
+    table = options.reading.table(source)
+    result = align(session, table, ignore=options.ignore, products=options.products, **settings)
+    ids, lines = result.ids, [f"common identifiers: {result.count:,}"]
+    if output is not None and result.table is not None:
+        write_table(result.table, output)
+        lines.append(f"Your rows for them are in {output}, in the order common to all owners.")
+    elif ids is not None:
+        lines += [f"  {key if isinstance(key, str) else ', '.join(key)}" for key in ids[:_SHOWN]]
+        if len(ids) > _SHOWN:
+            lines.append(f"  and {len(ids) - _SHOWN:,} more: --output or --json gives them all")
+    return Report({"count": result.count, "ids": ids}, lines, result.receipt)
