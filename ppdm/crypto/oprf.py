@@ -37,13 +37,15 @@ class Oprf:
         slots = np.arange(first_slot, first_slot + len(rows), dtype=np.uint64)
         return self._hash(np.column_stack([rows, slots]), words)
 
-    def of_keys(self, rows: Rows, secret: Rows, keys: Blocks, slots: Indices, words: int) -> Planes:
+    def of_keys(
+        self, rows: Rows, first_slot: int, secret: Rows, keys: Blocks, slots: Indices, words: int
+    ) -> Planes:
         """The holder's outputs for each key in each of its slots, in the order of `slots.flat`."""
         ways = slots.shape[1]
         out = np.empty((words, slots.size), np.uint64)
         for start in range(0, len(keys), _CACHED_KEYS):
             part = slice(start, start + _CACHED_KEYS)
-            inputs = _inputs(rows, secret, self.code_words(keys[part]), slots[part])
+            inputs = _inputs(rows, first_slot, secret, self.code_words(keys[part]), slots[part])
             out[:, ways * start : ways * part.stop] = self._hash(inputs, words)
         return out
 
@@ -56,13 +58,13 @@ class Oprf:
 
 
 @kernel
-def _inputs(rows: Rows, secret: Rows, code: Rows, slots: Indices) -> Rows:
+def _inputs(rows: Rows, first_slot: int, secret: Rows, code: Rows, slots: Indices) -> Rows:
     count, ways = slots.shape
     out = np.empty((count * ways, WORDS + 1), np.uint64)
     for key in range(count):
         for way in range(ways):
-            slot, entry = np.uint64(slots[key, way]), np.uint64(key * ways + way)
+            row, entry = np.uint64(slots[key, way] - first_slot), np.uint64(key * ways + way)
             for word in range(WORDS):
-                out[entry, word] = rows[slot, word] ^ (code[key, word] & secret[word])
-            out[entry, WORDS] = slot
+                out[entry, word] = rows[row, word] ^ (code[key, word] & secret[word])
+            out[entry, WORDS] = slots[key, way]
     return out

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from ppdm.crypto import okvs
-from ppdm.crypto.cuckoo import WAYS
+from ppdm.crypto.cuckoo import WAYS, candidates
 from ppdm.crypto.okvs import Planes
 from ppdm.crypto.packing import Words, word_type
 from ppdm.crypto.streams import Stream
@@ -93,16 +93,15 @@ class Correlated(Trust):
     def _encode(self, pair: Pair, mine: Holdings, shape: LookupShape, widths: list[int]) -> Planes:
         sets, rows = mine
         offsets = okvs.cell_offsets(shape.holder_sizes)
-        evaluator = slot_functions.Evaluator(self, pair, shape.offsets)
-        planes = Stream().array((len(widths), shape.slots))
-        tags, done = len(widths) - shape.width, 0
-        values = np.empty((len(widths), WAYS * len(rows)), np.uint64)
-        for outputs, slots in evaluator.runs(sets, len(widths)):
-            stored = planes.take(slots, axis=1)
-            stored[tags:] = rows[done : done + len(slots)].T[..., None] - stored[tags:]
-            values[:, WAYS * done :][:, : slots.size] = outputs ^ stored.reshape(outputs.shape)
-            done += len(slots)
+        evaluator = slot_functions.Evaluator(self, pair)
+        slots = candidates(sets.keys, sets.starts, shape.offsets, evaluator.seed)
         firsts, bands = okvs.equations(sets.keys, sets.starts, offsets, evaluator.seed)
+        planes, tags = Stream().array((len(widths), shape.slots)), len(widths) - shape.width
+        stored = planes.take(slots, axis=1)
+        np.subtract(rows.T[..., None], stored[tags:], out=stored[tags:])
+        evaluator.advance(shape.slots)
+        values = evaluator.at(sets.keys, slots, len(widths))
+        values ^= stored.reshape(values.shape)
         cells = okvs.encode(firsts, bands, values, int(offsets[-1]))
         for plane, bits in enumerate(widths):
             pair.lane().send("store", cells[plane], bits)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ppdm.crypto.cuckoo import WAYS, Indices, slot_offsets
+from ppdm.crypto.cuckoo import WAYS, Indices, candidates, slot_offsets
 from ppdm.crypto.digests import KeyIndex, Keys
 from ppdm.crypto.streams import BlockCipher, Stream
 from ppdm.net.jobs import Party
@@ -21,6 +21,7 @@ from ppdm.protocols.slots import KeySets, Seating
 Sizes = Mapping[Party, int]
 
 _FEWEST_SAMPLED = 512
+_KEYS_PER_RUN = 1 << 17
 
 
 def intersect(
@@ -110,25 +111,30 @@ def _match_directly(group: Group, asker: Party, keys: Keys, sizes: Sizes) -> Ind
     lane, count = pair.lane(), sizes[holder]
     # A false match between any two outputs of one way has a chance under 2**-40.
     extra = max(8, -(-(40 + (sizes[asker] * count).bit_length() - 64) // 8) * 8)
+    offsets = slot_offsets([sizes[asker]])
+    quarter = int(offsets[-1]) // WAYS
+    runs = [slice(at, min(at + _KEYS_PER_RUN, count)) for at in range(0, count, _KEYS_PER_RUN)]
     if not pair.leads:
         padded = np.concatenate([keys, Stream().array((count - len(keys), 2))])
-        sets = KeySets.of([padded.take(Stream().permutation(count), axis=0)], [count])
-        offsets = slot_offsets([sizes[asker]])
-        for outputs, _ in slot_functions.Evaluator(group.trust, pair, offsets).runs(sets, 2):
-            lane.send("outputs", outputs[0])
-            lane.send("outputs", outputs[1], extra)
+        padded = padded.take(Stream().permutation(count), axis=0)
+        evaluator = slot_functions.Evaluator(group.trust, pair)
+        slots = candidates(padded, np.array([0, count]), offsets, evaluator.seed)
+        for way in range(WAYS):
+            evaluator.advance(quarter)
+            for run in runs:
+                low, high = evaluator.at(padded[run], slots[run, way, None].copy(), 2)
+                lane.send("outputs", low)
+                lane.send("outputs", high, extra)
         return None
 
     seating = Seating.of(KeySets.of([keys], [sizes[asker]]), [sizes[asker]])
-    own = slot_functions.ask(group.trust, pair, seating, 2)
+    own = slot_functions.ask(group.trust, pair, seating, 2, parts=WAYS)
     own[1] &= np.uint64((1 << extra) - 1)
-    by_way = [np.flatnonzero((seating.ways == w) & (seating.key_at >= 0)) for w in range(WAYS)]
-    indexes = [KeyIndex(own.T.take(slots, axis=0)) for slots in by_way]
-    found = [np.empty(0, np.int64)]
-    for start in range(0, count, slot_functions.KEYS_PER_RUN):
-        shape = (min(slot_functions.KEYS_PER_RUN, count - start), WAYS)
-        low, high = lane.recv("outputs", shape), lane.recv("outputs", shape, extra)
-        for way, index in enumerate(indexes):
-            hits = index.find(np.column_stack([low[:, way], high[:, way]]))
-            found.append(seating.key_at[by_way[way][hits[hits >= 0]]])
-    return np.concatenate(found)
+    matched = np.zeros((WAYS, quarter + 1), np.bool_)  # Misses land in the spare column.
+    for way in range(WAYS):
+        index = KeyIndex(own[:, way * quarter : (way + 1) * quarter].T)
+        for run in runs:
+            shape = (run.stop - run.start,)
+            shown = lane.recv("outputs", shape), lane.recv("outputs", shape, extra)
+            matched[way, index.find(np.column_stack(shown))] = True
+    return seating.key_at[matched[:, :-1].reshape(-1) & (seating.key_at >= 0)]

@@ -1,26 +1,25 @@
 """The oblivious pseudorandom function of each slot, as an exchange between two owners."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from ppdm.crypto import cuckoo
 from ppdm.crypto.cuckoo import Indices
+from ppdm.crypto.digests import Keys
 from ppdm.crypto.iknp import ExtensionReceiver, ExtensionSender
 from ppdm.crypto.okvs import Planes
 from ppdm.crypto.oprf import WIDTH, WORDS, Oprf
 from ppdm.crypto.streams import SEED_BYTES, Stream
 from ppdm.protocols.lanes import Pair
-from ppdm.protocols.slots import KeySets, Seating
+from ppdm.protocols.slots import Seating
 from ppdm.protocols.transfers import seed_list
 from ppdm.protocols.trust import Trust
 
-KEYS_PER_RUN = 1 << 16
-_SLOTS_PER_MESSAGE = 1 << 15
+_SLOTS_PER_MESSAGE = 1 << 14
 
 
-def ask(trust: Trust, pair: Pair, seating: Seating, words: int) -> Planes:
+def ask(trust: Trust, pair: Pair, seating: Seating, words: int, parts: int = 1) -> Planes:
     """The first owner's side: each slot's function at the key that sits there.
+
+    The other owner receives the slots in `parts` equal parts.
 
     Learns: The other owner learns the number of slots.
     Costs:  64 bytes per slot, in one flight.
@@ -35,37 +34,39 @@ def ask(trust: Trust, pair: Pair, seating: Seating, words: int) -> Planes:
     lane.send_bytes("table seed", seating.seed)
     oprf = Oprf(seating.seed)
     outputs = np.empty((words, len(seating.keys)), np.uint64)
-    for start in range(0, len(seating.keys), _SLOTS_PER_MESSAGE):
-        part = slice(start, start + _SLOTS_PER_MESSAGE)
-        rows, message = receiver.extend(oprf.code_words(seating.keys[part]))
-        lane.send("masked code words", message)
-        outputs[:, part] = oprf.of_own_rows(rows, start, words)
+    size = len(seating.keys) // parts
+    for first in range(0, len(seating.keys), size):
+        for start in range(first, first + size, _SLOTS_PER_MESSAGE):
+            some = slice(start, min(start + _SLOTS_PER_MESSAGE, first + size))
+            rows, message = receiver.extend(oprf.code_words(seating.keys[some]))
+            lane.send("masked code words", message)
+            outputs[:, some] = oprf.of_own_rows(rows, start, words)
     return outputs
 
 
 class Evaluator:
-    """The second owner's side: it can compute any slot's function at any key."""
+    """The second owner's side: it can compute the slots' functions at any key, part by part."""
 
-    def __init__(self, trust: Trust, pair: Pair, offsets: Indices) -> None:
-        scratch, lane = pair.session.scratch, pair.lane()
+    def __init__(self, trust: Trust, pair: Pair) -> None:
+        scratch, self._lane = pair.session.scratch, pair.lane()
         if (name := f"slot functions {pair.name}") not in scratch:
             choices = Stream().bits(WIDTH)
             share = trust.bit_product(pair.swapped(), choices, (2, WIDTH), 64)()
             scratch[name] = ExtensionSender(choices, seed_list(share))
-        sender: ExtensionSender = scratch[name]
+        self._sender: ExtensionSender = scratch[name]
+        self.seed = self._lane.recv_bytes("table seed", SEED_BYTES)
+        self._first, self._rows = 0, np.empty((0, WORDS), np.uint64)
 
-        self.seed = lane.recv_bytes("table seed", SEED_BYTES)
-        self._offsets, self._secret = offsets, sender.secret
-        self._rows = np.empty((offsets[-1], WORDS), np.uint64)
-        for start in range(0, len(self._rows), _SLOTS_PER_MESSAGE):
-            part = self._rows[start : start + _SLOTS_PER_MESSAGE]
-            part[:] = sender.extend(lane.recv("masked code words", part.shape))
+    def advance(self, slots: int) -> None:
+        """Receive the functions of the next part, which has this many slots."""
+        self._first += len(self._rows)
+        if slots != len(self._rows):
+            self._rows = np.empty((slots, WORDS), np.uint64)
+        for start in range(0, slots, _SLOTS_PER_MESSAGE):
+            rows = self._rows[start : start + _SLOTS_PER_MESSAGE]
+            rows[:] = self._sender.extend(self._lane.recv("masked code words", rows.shape))
 
-    def runs(self, sets: KeySets, words: int) -> Iterator[tuple[Planes, Indices]]:
-        """For each run of keys: the outputs in each key's four slots, and those slots."""
+    def at(self, keys: Keys, slots: Indices, words: int) -> Planes:
+        """The outputs for each key in each of its row of slots, all of the current part."""
         oprf = Oprf(self.seed)
-        for start in range(0, len(sets.keys), KEYS_PER_RUN):
-            keys = sets.keys[start : start + KEYS_PER_RUN]
-            starts = np.clip(sets.starts - start, 0, len(keys))
-            slots = cuckoo.candidates(keys, starts, self._offsets, self.seed)
-            yield oprf.of_keys(self._rows, self._secret, keys, slots, words), slots
+        return oprf.of_keys(self._rows, self._first, self._sender.secret, keys, slots, words)
