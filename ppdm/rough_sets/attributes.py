@@ -146,6 +146,11 @@ def prepare(session: Session, run: Run, mine: Survey) -> Prepared:
     values = [Distribution(each.floats(), each.counts, each.places()) for each in numeric]
     found = find_cuts(session, values, sum(run.rows.values()))
     cuts = {column.name: points for column, points in zip(numeric, found, strict=True)}
+    if uncut := [repr(name) for name, points in cuts.items() if not points]:
+        raise InputError(
+            f"The numbers in column {', '.join(uncut)} are too large, small or close to be cut.",
+            hint="Rescale them, declare cuts, or --ignore the column.",
+        )
     attributes = [
         _attribute(each, cuts.get(each.column.name, each.column.declared.cuts))
         for each in agreed

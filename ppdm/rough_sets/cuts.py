@@ -127,11 +127,11 @@ class _Grid:
         return high - low > max(1, abs(high) // 10 ** (MAX_DIGITS - 1))
 
     def cuts(self) -> list[float]:
-        """Cut at the top of each cell, or half a unit beside a cell that is a single value."""
+        """Cut at the top of each cell, or half a step beside a cell that cannot be divided."""
         half, cells = Decimal("0.5"), list(self.cells.values())
         points: list[int | Decimal] = [-half, half] if self.zero_is_common else []
-        for low, high in cells:
-            points.append(high + half if high - low == 1 else high)
+        for quantile, (low, high) in self.cells.items():
+            points.append(high if self.divisible(quantile) else high + half * (high - low))
             if cells.count((low, high)) > 1:  # It holds a whole bin's worth, so set it apart.
                 points.append(low + half if high - low == 1 else low)
         return sorted(set(map(self.value, points)))

@@ -56,8 +56,7 @@ class ReductSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         cells, y = validate_data(self, X, y, dtype=None, ensure_all_finite=False)
         check_classification_targets(y)
-        cells = getattr(X, "iloc", cells)  # A frame's columns keep their own types.
-        table = {name: cells[:, at] for at, name in enumerate(self._names())} | {TARGET: y}
+        table = named_columns(self, X, cells) | {TARGET: y}
         settings = self.get_params(deep=False)
         session = settings.pop("session") or memory_sessions(1)[0]
         found = reduct(session, table, target=TARGET, **settings)
@@ -65,16 +64,23 @@ class ReductSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.left_out_, self.receipt_ = found.left_out, found.receipt
         return self
 
-    def _names(self) -> list[str]:
-        unnamed = [f"x{position}" for position in range(self.n_features_in_)]
-        return list(getattr(self, "feature_names_in_", unnamed))
-
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)
-        return np.isin([*map(fold, self._names())], [*map(fold, self.reduct_)])
+        return np.isin([*map(fold, _names(self))], [*map(fold, self.reduct_)])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def named_columns(estimator: Any, X: Any, validated: NDArray[Any]) -> dict[str, Any]:
+    """An estimator's input as a table. A frame keeps the types that validation would merge."""
+    cells = getattr(X, "iloc", validated)
+    return {name: cells[:, position] for position, name in enumerate(_names(estimator))}
+
+
+def _names(estimator: Any) -> list[str]:
+    unnamed = [f"x{position}" for position in range(estimator.n_features_in_)]
+    return list(getattr(estimator, "feature_names_in_", unnamed))

@@ -98,6 +98,21 @@ def test_sixteen_numbers_and_missing_stay_categories_and_declared_cuts_win():
     assert "cut points" not in {entry.label for entry in found.receipt.revealed}
 
 
+def test_a_floor_under_long_decimals_gets_its_own_bin():
+    table = {"x": [5.0] * 200 + [6 + n / 7 for n in range(20)], "d": [0] * 200 + [1] * 20}
+
+    [found] = ppdm.simulate(ppdm.reduct, table, target="d")
+
+    assert found.reduct == ["x"]
+    assert 5 < found.cuts["x"][0] < 6
+
+
+@pytest.mark.parametrize("values", [np.arange(1, 41) * 1e200, np.arange(40) + 10**18])
+def test_numbers_off_the_grid_are_refused(values):
+    with pytest.raises(ppdm.InputError, match="'x' are too large, small or close"):
+        ppdm.simulate(ppdm.reduct, {"x": values, "d": [0, 1] * 20}, target="d")
+
+
 def test_bins_are_closed_above():
     assert bin_codes(np.array([-1, 0.5, 0.6, 40, 41, np.nan]), [0.5, 40]).tolist() == [
         0,

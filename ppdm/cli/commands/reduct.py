@@ -129,7 +129,7 @@ def _lines(result: "ReductResult") -> Iterator[str]:
     if result.left_out:
         yield f"left out as identifiers (--include keeps one): {', '.join(result.left_out)}"
     for name, cuts in result.cuts.items():
-        yield f"{name} was cut at: {', '.join(map(written, cuts)) or 'no point (too few values)'}"
+        yield f"{name} was cut at: {', '.join(map(written, cuts)) or 'no point'}"
     if result.all_reducts is not None:
         yield f"all reducts ({len(result.all_reducts)}):"
         yield from (f"  {', '.join(names) or 'no columns'}" for names in result.all_reducts)
