@@ -15,7 +15,7 @@ from ppdm.tables import arrays, dates, values
 from ppdm.tables.arrays import Indices, Mask
 from ppdm.tables.hashing import hash_texts
 from ppdm.tables.notation import CellError, Notation
-from ppdm.tables.numerals import Numbers, canonical_numbers, exact_units, narrow
+from ppdm.tables.numerals import Numbers, canonical_numbers, exact_units, marks_used, narrow
 
 Kind = Literal["number", "text", "empty"]
 Reading = Callable[[pa.Array, Notation], tuple[pa.Array, Mask]]
@@ -145,6 +145,13 @@ class Column:
             "Write it as 2024-01-31 or 2024-01-31 09:30, with the year in four digits.",
         )
 
+    @cached_property
+    def decimal_mark(self) -> str:
+        """The mark with which to write a number among these cells."""
+        own = marks_used(self._distinct[1][:1000].to_pylist())
+        marks = own or self._notation.marks_seen
+        return self._notation.decimal or ("," if marks == {","} else ".")
+
     def hashes(self, start: int, stop: int) -> NDArray[np.uint64]:
         """Hashes of some rows' canonical values. No cell is refused."""
         if pa.types.is_integer(self.cells.type) or self._plain_integers:
@@ -224,11 +231,11 @@ def first_rows(codes: NDArray[np.int32]) -> NDArray[np.intp]:
 
 
 def _as_numbers(texts: pa.Array, notation: Notation) -> tuple[pa.Array, Mask]:
-    return canonical_numbers(values.without_leading_zeros(values.single_spaced(texts)), notation)
+    return canonical_numbers(values.without_leading_zeros(values.evenly_typed(texts)), notation)
 
 
 def _as_dates(texts: pa.Array, notation: Notation) -> tuple[pa.Array, Mask]:
     compact = r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$"
-    texts = pc.replace_substring_regex(values.single_spaced(texts), compact, r"\1-\2-\3")
+    texts = pc.replace_substring_regex(values.evenly_typed(texts), compact, r"\1-\2-\3")
     texts = dates.canonical_dates(texts, notation)
     return texts, arrays.matches(texts, dates.CANONICAL)

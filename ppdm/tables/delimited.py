@@ -62,7 +62,7 @@ def _head(opener: Opener, encoding: str) -> list[str]:
     with _open_text(opener, encoding) as text:
         block = text.read(BLOCK_BYTES // 8)
         block += text.readline(BLOCK_BYTES) + text.readline(BLOCK_BYTES)
-    if "\0" in block[:200]:
+    if block[:20].count("\0") > 1:  # UTF-16 without a byte-order mark, or no text at all.
         raise UnicodeError
     return list(islice(io.StringIO(block, newline=""), 10 * SAMPLE_ROWS))
 

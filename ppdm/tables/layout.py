@@ -63,6 +63,12 @@ def find_layout(sample: Sequence[Row], file: str, options: Options) -> Layout:
                 hint="Add a row of names above it. If these are the names, give --header; to "
                 "have the columns called column1, column2 and so on, give --no-header.",
             )
+    if options.header is None and headed and _has_second_header(body):
+        below = next(position for position in filled if position > top)
+        raise InputError(
+            f"Line {below + 1} of {file} looks like units or a second header, not values.",
+            hint="Delete it, leaving one row of names. If it does hold values, give --header.",
+        )
     names: list[str | None] = [None] * width
     for number, position in enumerate(used, 1):
         names[position] = (first[position] or None) if headed else f"column{number}"
@@ -94,8 +100,8 @@ def arrange(
     """Turn batches of a grid's columns, with their rows' lines, into at least one table."""
     kept = [position for position, name in enumerate(layout.names) if name is not None]
     names = [name for name in layout.names if name is not None]
-    gap = np.zeros(0, np.int64)  # Empty lines that count only if a value follows them.
-    started = False
+    gap: Indices = np.zeros(0, np.int64)  # Empty lines that count only if a value follows them.
+    last: Table | None = None
     for columns, lines in batches:
         for position, cells in enumerate(columns):
             if layout.names[position] is None and position != layout.index:
@@ -107,7 +113,7 @@ def arrange(
             columns = [pa.concat_arrays([empty, columns[0]])] if empty else columns
             lines, wanted = np.append(gap, lines), np.append(np.zeros(len(gap), bool), wanted)
             ahead = np.logical_or.accumulate(wanted[::-1])[::-1]
-            wanted = ahead & (started | np.logical_or.accumulate(wanted))
+            wanted = ahead & ((last is not None) | np.logical_or.accumulate(wanted))
             gap = lines[~ahead]
         elif len(names) > 1:
             wanted &= ~_in_every_column(
@@ -116,10 +122,12 @@ def arrange(
         if not wanted.all():
             columns = [cells.filter(arrays.from_numpy(wanted)) for cells in columns]
         if wanted.any():
-            started = True
-            yield Table.of(names, columns, replace(origin, lines=lines[wanted]))
-    if not started:
+            last = Table.of(names, columns, replace(origin, lines=lines[wanted]))
+            yield last
+    if last is None:
         yield Table.of(names, [arrays.strings([])] * len(names), origin)
+    else:
+        _refuse_totals(last)
 
 
 def _below_titles(grid: list[list[str]], filled: list[int]) -> int:
@@ -167,6 +175,35 @@ def _looks_like_values(first: Row, body: Sequence[Row]) -> bool:
             return True
         recurring += name in cells or first[position] in MISSING_MARKS
     return 2 * recurring > len(named)
+
+
+def _has_second_header(body: Sequence[Row]) -> bool:
+    """Whether the first row has no figure, but has words on top of columns of figures."""
+    if len(body) < 3 or len(body[0]) < 2 or any(map(_is_figure, body[0])):
+        return False
+    columns = [
+        [cell for cell in cells if cell not in MISSING_MARKS]
+        for cells in zip(*body[1:], strict=True)
+    ]
+    return any(
+        top not in MISSING_MARKS and len(cells) > 1 and all(map(_is_figure, cells))
+        for top, cells in zip(body[0], columns, strict=True)
+    ) and not any(top and top in cells for top, cells in zip(body[0], columns, strict=True))
+
+
+def _refuse_totals(table: Table) -> None:
+    """A last row of totals would be taken for one more record."""
+    labels = table.text(table.names[0])
+    total = r"(?i)^\s*((grand|sub) ?)?(totals?|sum)\s*:?\s*$"
+    if (
+        table.rows > 1
+        and arrays.matches(labels[-1:], total)[0]
+        and arrays.matches(labels, total).sum() == 1
+    ):
+        raise InputError(
+            f"The last row, {table.place(table.rows - 1)}, looks like a row of totals.",
+            hint="Delete it. If it is a record like the others, move it further up.",
+        )
 
 
 def _shape(text: str) -> str:

@@ -95,6 +95,8 @@ def plain(text: str, mark: str = ".") -> str:
 
 def canonical_numbers(texts: pa.Array, notation: Notation) -> tuple[pa.Array, Mask]:
     """Rewrite the trimmed texts that are numbers in canonical form, and say which they are."""
+    accounting = arrays.matches(texts, r"^\(.*[0-9]\)$|[0-9]-$")
+    texts = arrays.rewrite_each(texts, accounting, _with_leading_minus)
     short = arrays.lengths(texts) <= MAX_LENGTH
     point = arrays.matches(texts, WRITTEN["."]) & short
     comma = arrays.matches(texts, WRITTEN[","]) & short
@@ -134,8 +136,8 @@ def _decimal_mark(texts: pa.Array, unsure: Mask, shown: set[str], notation: Nota
     marks = shown or set(notation.marks_seen)
     commas = unsure & arrays.matches(texts, ",")
     if not commas.any() and not notation.semicolons:
-        # Here a point is a decimal point, unless this very column says otherwise.
-        marks = {".", *shown}
+        # Here a point is a decimal point, unless there are decimal commas to cast doubt on it.
+        marks = {".", *(shown or (marks if marks == {","} else ()))}
     if len(marks) == 1:
         return marks.pop()
     raise CellError(
@@ -143,6 +145,12 @@ def _decimal_mark(texts: pa.Array, unsure: Mask, shown: set[str], notation: Nota
         "is a number like 1,234 or 1.234, whose mark may set off decimals or thousands",
         'State the decimal mark: --decimal . or --decimal , (in Python, read_table(decimal=".")).',
     )
+
+
+def _with_leading_minus(text: str) -> str:
+    """Accounts write -3.5 as (3.5) or 3.5-."""
+    signed = "-" + (text[1:-1] if text.endswith(")") else text[:-1])
+    return signed if is_number(signed) else text
 
 
 def _with_point(texts: pa.Array) -> pa.Array:

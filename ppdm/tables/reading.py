@@ -23,8 +23,9 @@ of columns, or an array or list of one or two dimensions."""
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_OTHER_SUFFIXES = (".json", ".jsonl", ".zip", ".xz", ".db", ".sqlite", ".pdf", ".xml", ".html")
+_OTHER_SUFFIXES = (".json", ".jsonl", ".zip", ".xz", ".pdf", ".xml", ".html")
 
 
 def read_table(source: TableLike, **options: Unpack[ReadingOptions]) -> Table:
@@ -32,7 +33,7 @@ def read_table(source: TableLike, **options: Unpack[ReadingOptions]) -> Table:
 
     encoding:   of a CSV file; "utf-8" by default.
     sheet:      of a workbook, by name or by number from 1; needed if several are in use.
-    query:      the SQL to run when `source` is a database URL.
+    query:      the SQL to run when `source` is a database URL or a SQLite file.
     decimal:    "." or ",", for numbers like `1,234` that the table does not settle.
     dates:      "dmy" or "mdy", for dates like `01/02/2024` that their column does not settle.
     header:     whether the first row has the names, for when it looks like values.
@@ -41,7 +42,7 @@ def read_table(source: TableLike, **options: Unpack[ReadingOptions]) -> Table:
     first, *rest = batches = list(read_batches(source, **options))
     if not rest:
         return first
-    lines = np.concatenate([batch.origin.lines for batch in batches])  # type: ignore[arg-type]
+    lines = np.concatenate([batch.origin.lines for batch in batches])
     try:
         cells = [
             pa.concat_arrays([batch.column(name).cells for batch in batches])
@@ -64,8 +65,8 @@ def read_batches(source: TableLike, **options: Unpack[ReadingOptions]) -> Iterat
     stated = Options(**options)
     if isinstance(source, Table):
         yield source
-    elif is_url(source):
-        names, columns = run_query(source, stated.query)
+    elif is_url(source) or _is_sqlite_file(source):
+        names, columns = run_query(source if is_url(source) else Path(source), stated.query)
         yield read_columns(names, columns, stated, Origin(notation=stated.notation))
     elif isinstance(source, str | os.PathLike):
         yield from _read_file(Path(source), stated)
@@ -76,6 +77,10 @@ def read_batches(source: TableLike, **options: Unpack[ReadingOptions]) -> Iterat
 def is_url(source: object) -> bool:
     """Whether a source names a database. Never print one that does: it may hold a password."""
     return "://" in source if isinstance(source, str) else hasattr(source, "render_as_string")
+
+
+def _is_sqlite_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in SQLITE_SUFFIXES
 
 
 def _read_file(path: Path, options: Options) -> Iterator[Table]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from ppdm.errors import InputError
@@ -16,7 +17,7 @@ from ppdm.tables.column import Categories, Column, Kind
 from ppdm.tables.hashing import hash_texts, mix
 from ppdm.tables.notation import Notation
 from ppdm.tables.numerals import Numbers
-from ppdm.tables.values import MISSING, fold
+from ppdm.tables.values import MISSING, as_text, fold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -175,6 +176,11 @@ class Table:
                 total += mix(column.hashes(start, stop) ^ salt)
             yield mix(total)
 
+    def typed(self) -> "Table":
+        """The table with its columns of numbers numeric, where that is exact. Missing is null."""
+        origin = replace(self.origin, notation=Notation(".", self.origin.notation.dates))
+        return Table.of(self.names, list(map(_typed, self._columns.values())), origin)
+
     def to_arrow(self) -> pa.Table:
         """The cells as they came: from a CSV file, all are text."""
         cells = [column.cells for column in self._columns.values()]
@@ -182,19 +188,19 @@ class Table:
 
     def to_pandas(self) -> "pd.DataFrame":
         """The values as a frame: columns of numbers are numeric, and missing cells are null."""
-        cells = [_typed(column) for column in self._columns.values()]
-        frame: pd.DataFrame = pa.Table.from_arrays(cells, names=list(self.names)).to_pandas()
+        frame: pd.DataFrame = self.typed().to_arrow().to_pandas()
         return frame
 
 
-def _typed(column: Column) -> Any:
+def _typed(column: Column) -> pa.Array:
     if not pa.types.is_string(column.cells.type):
         return column.cells
-    if column.kind == "number":
-        numbers = column.numbers
-        if numbers.places:
-            return arrays.from_numpy(numbers.floats())
-        # pandas holds integers with gaps as floats, which would round long ones.
-        if numbers.bits <= (53 if numbers.missing.any() else 63):
-            return arrays.from_numpy(numbers.units, numbers.missing)
-    return column.identifiers
+    if column.kind != "number":
+        return column.identifiers
+    codes, levels = column.coded()
+    texts = pc.if_else(arrays.from_numpy(arrays.lengths(levels) > 0), levels, arrays.scalar(None))
+    gaps = texts.null_count > 0  # pandas holds integers with gaps as floats.
+    if (arrays.matches(levels, f"^-?[0-9]{{0,{15 if gaps else 18}}}$")).all():
+        return arrays.take(texts.cast(pa.int64()), codes)
+    floats = texts.cast(pa.float64())
+    return arrays.take(floats if as_text(floats).equals(texts) else texts, codes)

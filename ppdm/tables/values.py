@@ -20,14 +20,20 @@ from ppdm.tables.numerals import MAX_LENGTH, TWO_WAYS, canonical_numbers, plain
 MISSING = ""
 
 # Letter case counts: Na is an element, Nan and Null are names. `None` is often a real answer.
-MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "\\N")
+MISSING_MARKS = (
+    *("", "?", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "NaN", "nan", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
 
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# The apostrophe that keeps a spreadsheet from running a cell is not part of its value.
+_GUARDED = r"^'\s*([-=+@])"
 _INVISIBLE = "\ufeff\u200b"
 
 
 def fold(name: object) -> str:
     """The canonical form of a column name: letter case, accents' encoding and spacing aside."""
-    return _casefold(" ".join(trim(str(name)).split()))
+    return _casefold(" ".join(re.sub(_GUARDED, r"\1", trim(str(name))).split()))
 
 
 def trim(text: str) -> str:
@@ -114,10 +120,9 @@ def trimmed(texts: pa.Array) -> pa.Array:
     data, _ = arrays.utf8(texts)
     if data.min(initial=255) <= ord("'"):
         texts = pc.utf8_trim_whitespace(texts)
-        # The apostrophe that keeps a spreadsheet from running a cell is not part of its value.
         guarded = arrays.to_numpy(pc.starts_with(texts, "'"))
         texts = arrays.rewrite(
-            texts, guarded, lambda some: pc.replace_substring_regex(some, r"^'\s*([-=+@])", r"\1")
+            texts, guarded, lambda some: pc.replace_substring_regex(some, _GUARDED, r"\1")
         )
     if data.max(initial=0) > 127:
         texts = arrays.rewrite_each(texts, _beyond_ascii(texts), trim)
@@ -129,7 +134,7 @@ def canonical_texts(
     texts: pa.Array, notation: Notation, case_sensitive: bool = False
 ) -> tuple[pa.Array, Mask]:
     """The canonical form of each `trimmed` text, and which of them are numbers."""
-    texts, number = canonical_numbers(single_spaced(texts), notation)
+    texts, number = canonical_numbers(evenly_typed(texts), notation)
     if (number | (arrays.lengths(texts) == 0)).all():
         return texts, number
     texts = canonical_dates(texts, notation)
@@ -140,8 +145,10 @@ def canonical_texts(
     return arrays.rewrite_each(lower, _beyond_ascii(lower), _casefold), number
 
 
-def single_spaced(texts: pa.Array) -> pa.Array:
-    """Texts in which each run of white space is one space."""
+def evenly_typed(texts: pa.Array) -> pa.Array:
+    """Texts in which each run of white space is one space, and full-width characters are ASCII."""
+    wide = arrays.matches(texts, r"[\x{ff01}-\x{ff5e}]")
+    texts = arrays.rewrite_each(texts, wide, lambda text: text.translate(_FULL_WIDTH))
     odd = arrays.matches(texts, r"  |[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]")
     return arrays.rewrite(
         texts, odd, lambda some: pc.replace_substring_regex(some, r"[\t-\r\p{Zs}]+", " ")

@@ -18,7 +18,8 @@ def read_workbook(path: Path, options: Options) -> Iterator[Table]:
     """The sheet that the user named, or else the only visible one that holds anything."""
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheet = book.get_sheet_by_name(_sheet_name(book, path, options.sheet))
+            name = _sheet_name(book, path, options.sheet)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             grid = sheet.to_python(skip_empty_area=False)
     except CalamineError:
         raise InputError(
@@ -28,6 +29,10 @@ def read_workbook(path: Path, options: Options) -> Iterator[Table]:
         ) from None
     sample = [[written(cell) or "" for cell in row] for row in grid[:SAMPLE_ROWS]]
     layout = find_layout(sample, str(path), options)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        # A cell merged down several rows is the value of each.
+        for row in grid[top + 1 : bottom + 1] if top >= layout.start else ():
+            row[column : column + 1] = grid[top][column : column + 1]
     body = grid[layout.start :]
     columns = [
         cells_from([_value(cell) for cell in cells], options.decimal)
@@ -44,13 +49,17 @@ def _value(cell: Any) -> Any:
     return None if cell == "" else cell
 
 
+def _in_use(book: CalamineWorkbook, name: str) -> bool:
+    return book.get_sheet_by_name(name, load_merged_cells=False).start is not None
+
+
 def _sheet_name(book: CalamineWorkbook, path: Path, wanted: str | int | None) -> str:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is None:
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if len(visible) > 1:
-            visible = [name for name in visible if book.get_sheet_by_name(name).start] or names[:1]
+            visible = [name for name in visible if _in_use(book, name)] or names[:1]
         if len(visible) == 1:
             return visible[0]
         problem = "does not have exactly one sheet in use"

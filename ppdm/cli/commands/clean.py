@@ -1,0 +1,126 @@
+"""`ppdm clean`: remove unusable and duplicate rows from one's own table, and fill its gaps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ppdm import files
+from ppdm.cli.options import LOCAL, Json, Reading, with_options
+from ppdm.cli.output import Report, grid, show
+from ppdm.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=LOCAL)(clean)
+
+
+def _column(flag: str, text: str) -> Any:
+    return typer.Option(flag, metavar="COLUMN", help=text, rich_help_panel="Roles of columns")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is to the cleaning."""
+
+    primary: Annotated[
+        Sequence[str], _column("--primary", "Identifies a record. May be repeated.")
+    ] = ()
+    secondary: Annotated[
+        Sequence[str], _column("--secondary", "Nearly identifies one, as a surname does. Repeat.")
+    ] = ()
+    tertiary: Annotated[
+        Sequence[str], _column("--tertiary", "Also counts as a match. By default all others do.")
+    ] = ()
+    target: Annotated[
+        str | None, _column("--target", "The class, for finding contradictory rows.")
+    ] = None
+    ignore: Annotated[
+        Sequence[str], _column("--ignore", "Copied, but otherwise disregarded. May be repeated.")
+    ] = ()
+
+
+@with_options
+def clean(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="Your table. It is not changed.")],
+    output: Annotated[
+        Path, typer.Option(metavar="FILE", help="The cleaned table: .csv, .tsv or .parquet.")
+    ],
+    roles: Roles,
+    reading: Reading,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The list of changes, if not OUTPUT.changes.csv."),
+    ] = None,
+    fill: Annotated[
+        Literal["mean", "mode", "none"],
+        typer.Option(help="What fills a gap. With mean, text gets its commonest value."),
+    ] = "mean",
+    constant: Annotated[
+        Sequence[str],
+        typer.Option(metavar="COLUMN=VALUE", help="Fill one column's gaps. May be repeated."),
+    ] = (),
+    drop_repeats: Annotated[
+        bool, typer.Option("--drop-repeats", help="Remove rows that equal an earlier row.")
+    ] = False,
+    max_group: Annotated[
+        int, typer.Option(metavar="ROWS", help="Stop if the keys link more rows as one record.")
+    ] = 100,
+    json: Json = False,
+) -> None:
+    """Remove unusable and duplicate rows, fill gaps, and list every change with its reason."""
+    from ppdm.tables import cleaning
+    from ppdm.tables.reading import PARQUET_SUFFIXES, read_table
+    from ppdm.tables.writing import batch_writer, check_format
+
+    files.check_output(output, table)
+    report = report or output.with_name(f"{Path(output.name.removesuffix('.gz')).stem}.changes.csv")
+    files.check_output(report, table)
+    check_format(output)
+    check_format(report)
+    if str(report.resolve()).casefold() == str(output.resolve()).casefold():
+        raise InputError("--report and --output are the same file.", hint="Give two names.")
+    if not all("=" in setting for setting in constant):
+        raise InputError("A --constant names no column.", hint="Write it as COLUMN=VALUE.")
+
+    source = read_table(table, keep_index=True, **vars(reading))
+    result = cleaning.clean(
+        source,
+        primary=roles.primary,
+        secondary=roles.secondary,
+        tertiary=roles.tertiary or None,
+        target=roles.target,
+        ignore=roles.ignore,
+        fill=fill,
+        constants=dict(setting.split("=", 1) for setting in constant),
+        drop_repeats=drop_repeats,
+        max_group=max_group,
+    )
+    # Neither file appears unless both were written in full.
+    with batch_writer(output) as write_output, batch_writer(report) as write_report:
+        parquet = output.suffix.lower() in PARQUET_SUFFIXES
+        write_output(result.table.typed() if parquet else result.table)
+        write_report(result.changes)
+
+    fields = {
+        "rows_read": source.rows,
+        "rows_written": result.table.rows,
+        **result.counts,
+        "duplicates": [list(map(source.line, group)) for group in result.duplicates if json],
+        "contradictions": [list(map(source.line, rows)) for rows in result.contradictions if json],
+        "output": str(output),
+        "report": str(report),
+    }
+    counts = [
+        (action, count, reason)
+        for action, reasons in result.counts.items()
+        for reason, count in reasons.items()
+    ]
+    lines = [
+        *(grid(("action", "count", "reason"), counts) if counts else ["Nothing to change."]),
+        "",
+        f"Wrote {result.table.rows} of {source.rows} rows to {output}; changes are in {report}.",
+    ]
+    show(Report(fields, lines), json)
