@@ -1,1 +1,11 @@
-"""Protected records at each site, and the registry's view of their clusters."""
+"""Protected records at each site, and the registry's view of their clusters.
+
+Names load on first use.
+"""
+
+from typing import TYPE_CHECKING
+
+import lazy_loader
+
+if not TYPE_CHECKING:
+    __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

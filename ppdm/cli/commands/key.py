@@ -1,0 +1,106 @@
+"""`ppdm key`: rotate the key of protected data, and hand its reading key to a registry."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ppdm.cli import output
+from ppdm.cli.options import LOCAL, Json, Reading, with_options
+from ppdm.cli.output import Report
+from ppdm.errors import InputError
+
+_Key = Annotated[Path, typer.Option("--key", metavar="FILE", help="Your key.")]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Rotate or export the key of protected data.", no_args_is_help=True)
+    for command in rotate, public, export, import_:
+        group.command(command.__name__.rstrip("_"))(command)
+    app.add_typer(group, name="key", rich_help_panel=LOCAL)
+
+
+@with_options
+def rotate(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A protected table, or a store.")],
+    key: _Key,
+    new_key: Annotated[
+        Path, typer.Option(metavar="FILE", help="The key to move to; created if there is none.")
+    ],
+    reading: Reading,
+    to: Annotated[
+        Path | None,
+        typer.Option("--output", metavar="FILE", help="For a table. A store is changed in place."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Move a table (with --output) or a store to a new key. Every pseudonym changes."""
+    from ppdm.records.protection import rotate_file
+    from ppdm.records.store import Store
+
+    if to is None and file.lower().endswith((".csv", ".tsv", ".gz", ".parquet", ".xlsx")):
+        raise InputError("A table is rotated into a new file.", hint="Name it with --output.")
+    if to is None:
+        Store(file, key).rotate(new_key)
+    else:
+        rotate_file(file, to, key=key, to=new_key, **vars(reading))
+    line = f"{to or file} is now under {new_key}. Keep {key} for as long as other data needs it."
+    output.show(Report({"output": str(to or file), "key": str(new_key)}, [line]), json)
+
+
+def public(key: _Key, json: Json = False) -> None:
+    """Print the public key that sites can export to. Your key is created if there is none."""
+    from ppdm.records.exports import public_key
+
+    line = public_key(key)
+    output.show(Report({"public_key": line}, [line]), json)
+
+
+def export(
+    key: _Key,
+    outputs: Annotated[
+        list[Path],
+        typer.Option("--output", metavar="FILE", help="Once with --to, or twice for two shares."),
+    ],
+    to: Annotated[
+        str | None, typer.Option(metavar="PUBLIC_KEY", help="Seal to this public key.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Export the reading key: it opens encrypted columns, but no identifier and no store."""
+    from ppdm.records.exports import seal_reading_key, split_reading_key
+
+    if to is not None and len(outputs) == 1:
+        seal_reading_key(key, to=to, output=outputs[0])
+    elif to is None and len(outputs) == 2:
+        split_reading_key(key, *outputs)
+    else:
+        raise InputError(
+            "A reading key is exported either sealed or as two shares.",
+            hint="Give --to with one --output, or two of --output without --to.",
+        )
+    written = list(map(str, outputs))
+    lines = [
+        f"reading key: {' and '.join(written)}",
+        "Whoever imports it can read the encrypted columns of every table under this key.",
+    ]
+    output.show(Report({"outputs": written}, lines), json)
+
+
+def import_(
+    exported: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="One sealed file, or two shares.")
+    ],
+    to: Annotated[Path, typer.Option("--output", metavar="FILE", help="The reading key's file.")],
+    key: Annotated[
+        Path | None, typer.Option("--key", metavar="FILE", help="Your key, for a sealed file.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Turn an export into a reading key for `ppdm unprotect`."""
+    from ppdm.records.exports import import_reading_key
+
+    imported = import_reading_key(*exported, key=key)
+    imported.save(to)
+    fields = {"output": str(to), "fingerprint": imported.fingerprint}
+    output.show(Report(fields, [f"reading key {imported.fingerprint}: {to}"]), json)

@@ -1,0 +1,70 @@
+"""`ppdm protect` and `unprotect`: pseudonymise a table, encrypt its columns, and undo that."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ppdm.cli import output
+from ppdm.cli.options import LOCAL, Json, Reading, with_options
+from ppdm.cli.output import Report
+
+_Table = Annotated[str, typer.Argument(metavar="TABLE", show_default=False)]
+_Output = Annotated[Path, typer.Option("--output", metavar="FILE", help="A CSV or Parquet file.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in protect, unprotect:
+        app.command(rich_help_panel=LOCAL)(command)
+
+
+@with_options
+def protect(
+    table: _Table,
+    id: Annotated[
+        str, typer.Option("--id", metavar="COLUMN", help="The column that becomes a pseudonym.")
+    ],
+    key: Annotated[
+        Path, typer.Option("--key", metavar="FILE", help="Your key; created if there is none.")
+    ],
+    to: _Output,
+    reading: Reading,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option("--column", metavar="COLUMN", help="A column to encrypt. May be repeated."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Pseudonymise a table and encrypt the named columns. The result is not anonymous."""
+    from ppdm.records.protection import protect_file
+
+    rows = protect_file(table, to, id=id, columns=columns or (), key=key, **vars(reading))
+    lines = [
+        f"pseudonymised rows: {rows:,}, in {to}",
+        "The columns that you did not name are still in the clear, and may identify people.",
+    ]
+    output.show(Report({"rows": rows, "output": str(to)}, lines), json)
+
+
+@with_options
+def unprotect(
+    table: _Table,
+    key: Annotated[
+        Path, typer.Option("--key", metavar="FILE", help="The site's key, or its reading key.")
+    ],
+    to: _Output,
+    reading: Reading,
+    edited: Annotated[
+        bool,
+        typer.Option(
+            "--edited", help="Accept sorted or filtered rows, and changes to the clear columns."
+        ),
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Check a protected table and write the original. If anything was changed, write nothing."""
+    from ppdm.records.protection import unprotect_file
+
+    rows = unprotect_file(table, to, key=key, edited=edited, **vars(reading))
+    lines = [f"restored rows: {rows:,}, in {to}"]
+    output.show(Report({"rows": rows, "output": str(to)}, lines), json)

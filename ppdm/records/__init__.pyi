@@ -1,0 +1,16 @@
+from .counting import count as count
+from .dendrogram import Node as Node
+from .drawing import svg as svg
+from .exports import import_reading_key as import_reading_key
+from .exports import public_key as public_key
+from .exports import seal_reading_key as seal_reading_key
+from .exports import split_reading_key as split_reading_key
+from .fetching import fetch as fetch
+from .history import History as History
+from .keys import SiteKey as SiteKey
+from .profiles import Profile as Profile
+from .profiles import load_profile as load_profile
+from .protection import protect_file as protect_file
+from .protection import rotate_file as rotate_file
+from .protection import unprotect_file as unprotect_file
+from .store import Store as Store

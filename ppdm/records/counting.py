@@ -1,0 +1,99 @@
+"""The job `records count`: pooled sizes of clusters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.crypto.streams import Stream
+from ppdm.net.jobs import MIN_COUNT, Job, Opening, Products, implements
+from ppdm.net.receipts import Receipt
+from ppdm.net.session import Session
+from ppdm.protocols.totals import sum_for_all
+from ppdm.records.pooling import large_clusters, prepare
+from ppdm.records.profiles import ProfileLike
+from ppdm.records.store import Store
+
+COUNT = Job(
+    name="records count",
+    summary="Count the people in each cluster over all sites.",
+    opens=(
+        Opening(
+            "large clusters",
+            to="all owners",
+            what="which of the selected clusters hold at least min_count people in all",
+        ),
+        Opening("cluster sizes", to="all owners", what="the pooled size of each of those"),
+    ),
+    hidden="each site's part and number of people, smaller clusters, identifiers and readings",
+    gives_away="A size minus your own part is the others', so of two sites each learns the "
+    "other's. Two counts disclose what changed between them: a site's ledger refuses a count "
+    "after only a few of its people have changed cluster.",
+    cost=lambda rows, columns, owners: 80_000 * owners * (owners - 1),
+)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    bands: dict[str, str]
+    size: int
+
+
+@dataclass(frozen=True)
+class CountResult:
+    clusters: list[Cluster]
+    total: int
+    """The sum of `clusters`. The true total would give a withheld cluster away."""
+    withheld: int
+    """How many selected clusters hold fewer than `min_count` people, or none."""
+    receipt: Receipt
+
+
+@implements(COUNT)
+def count(
+    session: Session,
+    store: Store | None,
+    *,
+    where: str | None = None,
+    profile: ProfileLike | None = None,
+    min_count: int = MIN_COUNT,
+    products: Products = "auto",
+) -> CountResult:
+    """Count people per cluster over all sites. A registry passes no store, and a `profile`.
+
+    Learns:  Every party learns the pooled size of each selected cluster of at least `min_count`.
+             Only leaves are opened, and never a sum that includes a small one, so no series of
+             queries on the same stores adds anything to that.
+    Assumes: Parties follow the protocol, though any of them may pool what they saw.
+    Costs:   One short comparison and one secure sum per cluster, whatever the stores hold.
+    """
+    request = prepare(store, profile, where, min_count, products)
+    leaves, census = request.query.leaves, None if store is None else _Census(request.tally)
+    with session.job(COUNT, settings=request.settings, table=census, publish_rows=False) as run:
+        shares = large_clusters(session, request.tally[leaves], min_count)
+        shown = leaves[session.reveal(shares, "large clusters")]
+        sizes = sum_for_all(session, request.tally[shown], "cluster sizes").tolist()
+    clusters = [
+        Cluster(dict(request.profile.labels[leaf]), size)
+        for leaf, size in zip(shown.tolist(), sizes, strict=True)
+    ]
+    return CountResult(clusters, sum(sizes), len(leaves) - len(shown), run.receipt)
+
+
+@dataclass(frozen=True)
+class _Census:
+    """A store as the ledger sees it: a row for the first, second, ... person of each leaf.
+
+    Two stores then differ by just the rows that the difference of their counts would disclose.
+    """
+
+    tally: NDArray[np.int64]
+
+    @property
+    def rows(self) -> int:
+        return int(self.tally.sum())
+
+    def row_hashes(self) -> Iterator[NDArray[np.uint64]]:
+        for leaf in np.flatnonzero(self.tally).tolist():
+            yield Stream(leaf.to_bytes(16)).array((int(self.tally[leaf]),), np.uint64)

@@ -1,0 +1,156 @@
+"""Turn a site's table into readings, person by person."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ppdm.errors import InputError
+from ppdm.records.keys import PSEUDONYM_BYTES, SiteKey
+from ppdm.records.people import Reading, Record
+from ppdm.records.profiles import Profile
+from ppdm.records.vault import BATCH
+from ppdm.tables import arrays
+from ppdm.tables.table import Table
+
+_EARLIEST, _LATEST = np.array(["0001-01-01", "9999-12-31"], "datetime64[us]").astype(np.int64)
+
+
+class Arrival(NamedTuple):
+    """One person's rows, in order of time."""
+
+    pseudonym: bytes
+    identifier: str
+    rows: list[tuple[int, int, Reading]]
+    """Each row's number in the table, its fingerprint and its reading."""
+
+
+def column(table: Table, profile: Profile, name: str) -> str | None:
+    """The table's column for one of the profile's names, if it has one."""
+    return next((table.find(own) for own in profile.spellings(name) if table.has(own)), None)
+
+
+def required_column(table: Table, profile: Profile, name: str) -> str:
+    if (found := column(table, profile, name)) is None:
+        also = " or dob" if name == "age" else ""
+        raise InputError(
+            f"The table has no column {name}{also}, which the profile {profile.name} needs.",
+            hint=f'Rename it, or put {name} = "your name for it" under [columns] in a profile.',
+        )
+    return found
+
+
+def identifiers(table: Table, name: str) -> pa.Array:
+    hint = "Give every row an identifier (NA, NULL and ? count as blank), or remove the row."
+    _refuse(table, table.missing(name), f"{name} is blank", hint)
+    return table.identifiers(name)
+
+
+class Intake:
+    """A table of readings, checked in full before a store is touched."""
+
+    def __init__(self, table: Table, profile: Profile) -> None:
+        self.table, self.profile = table, profile
+        id_, time = (required_column(table, profile, name) for name in ("id", "time"))
+        dob = column(table, profile, "dob")
+        measured = [
+            column(table, profile, name)
+            if name == "age" and dob
+            else required_column(table, profile, name)
+            for name in profile.names
+        ]
+        described = {
+            name: found
+            for name in profile.demographics
+            if name not in profile.names and (found := column(table, profile, name))
+        }
+        used = {id_, time, dob, *measured, *described.values()}
+        self.ignored = [name for name in table.names if name not in used]
+
+        self._codes, self._people = arrays.encode(identifiers(table, id_))
+        self._values = np.column_stack([_floats(table, name) for name in measured])
+        ageless = "age" in profile.names and np.isnan(self._values[:, profile.names.index("age")])
+        self._times = _times(table, time, dates_needed=bool(dob) or bool(np.any(ageless)))
+        self._born = _births(table, dob, self._times) if dob else None
+        self._demographics = {
+            name: table.identifiers(found).to_pylist() for name, found in described.items()
+        }
+
+    def batches(self, key: SiteKey) -> Iterator[list[Arrival]]:
+        """People in order of pseudonym, so that the file's layout owes nothing to the table's."""
+        names = self._people.to_pylist()
+        pseudonyms = key.pseudonyms(names)
+        people = np.array(pseudonyms, f"S{PSEUDONYM_BYTES}").argsort()
+        place = people.argsort()[self._codes]
+        order = np.lexsort((self._times, place))
+        starts = np.searchsorted(place[order], np.arange(len(people) + 1))
+        fingerprints = _fingerprints(self._times, self._values)
+        for first in range(0, len(people), BATCH):
+            bounds = starts[first : first + BATCH + 1]
+            chosen = order[bounds[0] : bounds[-1]]
+            values = self._values[chosen].astype(object)
+            values[np.isnan(self._values[chosen])] = None
+            readings = zip(self._times[chosen].tolist(), values.tolist(), strict=True)
+            rows = list(zip(chosen.tolist(), fingerprints[chosen].tolist(), readings, strict=True))
+            spans = itertools.pairwise((bounds - bounds[0]).tolist())
+            yield [
+                Arrival(pseudonyms[person], names[person], rows[start:stop])
+                for person, (start, stop) in zip(
+                    people[first : first + BATCH].tolist(), spans, strict=True
+                )
+            ]
+
+    def describe(self, record: Record, row: int) -> None:
+        """Copy a row's demographics to its record. A blank cell leaves what is there."""
+        if self._born is not None and self._born[row] is not None:
+            record.born = self._born[row]
+        for name, cells in self._demographics.items():
+            if cells[row] is not None:
+                record.demographics[name] = cells[row]
+
+
+def _floats(table: Table, name: str | None) -> NDArray[np.float64]:
+    return table.numbers(name).floats() + 0.0 if name else np.full(table.rows, np.nan)
+
+
+def _times(table: Table, name: str, *, dates_needed: bool) -> NDArray[np.int64]:
+    """Numbers are read as Unix time, which keeps visit numbers in order too; 20240131 is a date."""
+    numeric = table.kind(name) == "number" and not dates_needed
+    seconds = table.numbers(name).floats() if numeric else None
+    if seconds is not None and not ((seconds > 1e7) & (seconds < 3e7)).all():
+        blank, times = np.isnan(seconds), np.nan_to_num(seconds).clip(-1e12, 1e12) * 1e6
+    else:
+        moments = table.times(name).astype("datetime64[us]")
+        blank, times = np.isnat(moments), moments.view(np.int64)
+    _refuse(table, blank, f"{name} is blank", "Give every reading a time, or remove the row.")
+    outside = (times < _EARLIEST) | (times > _LATEST)
+    _refuse(
+        table, outside, f"{name} is not in the years 1 to 9999", "Write it as 2024-01-31 09:30."
+    )
+    return np.asarray(times.round(), np.int64)
+
+
+def _births(table: Table, name: str, times: NDArray[np.int64]) -> list[int | None]:
+    moments = table.times(name).astype("datetime64[us]")
+    known, born = ~np.isnat(moments), moments.view(np.int64)
+    wrong = known & ((born > times) | (born < _EARLIEST))
+    _refuse(table, wrong, f"{name} lies after the reading", "Write the year with four digits.")
+    return list(arrays.from_numpy(born, ~known).to_pylist())
+
+
+def _fingerprints(times: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """64 bits that tell one person's readings apart (SplitMix64's mixer; kept encrypted)."""
+    mixed = np.zeros(len(times), np.uint64)
+    for words in times, *np.nan_to_num(values, nan=np.inf).T:
+        mixed ^= words.view(np.uint64)
+        for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+            mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return mixed
+
+
+def _refuse(table: Table, rows: NDArray[np.bool_], fault: str, hint: str) -> None:
+    if rows.any():
+        raise InputError(f"In {table.place(int(rows.argmax()))}, {fault}.", hint=hint)

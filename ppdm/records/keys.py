@@ -1,0 +1,155 @@
+"""A site's key, the keys derived from it, and its file."""
+
+import hmac
+import logging
+import os
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from ppdm import files
+from ppdm.errors import InputError
+
+KEY_BYTES = 32
+PSEUDONYM_BYTES = 16
+NONCE_BYTES = 12
+
+Kind = Literal["site key", "reading key", "sealed reading key", "reading key share"]
+
+
+def derive(secret: bytes, purpose: str, salt: bytes | None = None) -> bytes:
+    """An independent 256-bit key for one purpose, by HKDF-SHA-256."""
+    return HKDF(SHA256(), KEY_BYTES, salt, f"ppdm records 1 {purpose}".encode()).derive(secret)
+
+
+def pseudonym_text(pseudonym: bytes) -> str:
+    """The prefix keeps a spreadsheet from reading hexadecimal digits as a number."""
+    return f"id_{pseudonym.hex()}"
+
+
+class KeyFile(msgspec.Struct):
+    """What is on disk, for a key and for its exports alike."""
+
+    format: str
+    version: int
+    fingerprint: str
+    data: bytes
+
+    @property
+    def kind(self) -> str:
+        return self.format.removeprefix("ppdm ")
+
+    @staticmethod
+    def read(path: files.PathLike, *kinds: Kind) -> "KeyFile":
+        wanted = f"Give the file that holds the {' or '.join(kinds)}."
+        try:
+            found = msgspec.json.decode(files.read(path, "the key"), type=KeyFile)
+        except (msgspec.DecodeError, UnicodeError):
+            raise InputError(f"{path} is not a key for records.", hint=wanted) from None
+        if found.kind not in kinds:
+            raise InputError(f"{path} holds a {found.kind}.", hint=wanted)
+        if found.version != 1:
+            raise InputError(f"{path} is from a newer ppdm.", hint="Upgrade ppdm.")
+        return found
+
+    @staticmethod
+    def write(path: files.PathLike, kind: Kind, fingerprint: str, data: bytes) -> None:
+        text = msgspec.json.encode(KeyFile(f"ppdm {kind}", 1, fingerprint, data))
+        files.write(path, msgspec.json.format(text) + b"\n", private=True, overwrite=False)
+
+
+@dataclass(frozen=True)
+class ReadingKey:
+    """Opens a protected table's encrypted columns, but neither identifiers nor a store."""
+
+    reading: bytes = field(repr=False)
+
+    @property
+    def fingerprint(self) -> str:
+        """A public name, which a site's key shares with its reading key."""
+        return derive(self.reading, "fingerprint")[:8].hex()
+
+    def save(self, path: files.PathLike) -> None:
+        """Write a new file that only its owner can read."""
+        KeyFile.write(path, "reading key", self.fingerprint, self.reading)
+
+
+@dataclass(frozen=True, init=False)
+class SiteKey(ReadingKey):
+    """One random secret, from which all of a site's keys are derived."""
+
+    secret: bytes = field(repr=False)
+
+    def __init__(self, secret: bytes | None = None) -> None:
+        secret = secrets.token_bytes(KEY_BYTES) if secret is None else secret
+        if len(secret) != KEY_BYTES:
+            raise InputError(f"A key has {KEY_BYTES} bytes.", hint="Let SiteKey() draw one.")
+        super().__init__(derive(secret, "reading"))
+        object.__setattr__(self, "secret", secret)
+
+    def save(self, path: files.PathLike) -> None:
+        KeyFile.write(path, "site key", self.fingerprint, self.secret)
+
+    def pseudonyms(self, identifiers: Iterable[str]) -> list[bytes]:
+        """HMAC-SHA-256 of each length-prefixed identifier, cut to 128 bits."""
+        keyed = hmac.new(derive(self.secret, "pseudonym"), digestmod="sha256")
+        found = []
+        for identifier in identifiers:
+            text, mac = identifier.encode(), keyed.copy()
+            mac.update(len(text).to_bytes(8) + text)
+            found.append(mac.digest()[:PSEUDONYM_BYTES])
+        return found
+
+
+KeyLike = files.PathLike | ReadingKey
+
+
+def any_key(key: KeyLike) -> ReadingKey:
+    """Load a site's key or an imported reading key."""
+    if isinstance(key, ReadingKey):
+        return key
+    found = KeyFile.read(key, "site key", "reading key")
+    whole = found.kind == "site key" and len(found.data) == KEY_BYTES
+    loaded = SiteKey(found.data) if whole else ReadingKey(found.data)
+    if loaded.fingerprint != found.fingerprint:
+        raise InputError(f"The key in {key} is damaged.", hint="Restore it from your backup.")
+    return loaded
+
+
+def site_key(key: KeyLike, *, create: bool = False) -> SiteKey:
+    """Load a site's key. With `create`, a path that names no file gets a new one."""
+    if create and not isinstance(key, ReadingKey) and not os.path.lexists(key):
+        SiteKey().save(key)
+        logging.getLogger(__name__).warning(
+            "Created the key %s. Back it up, apart from the data: "
+            "losing the key loses the data, and nobody can recover it.",
+            key,
+        )
+    loaded = any_key(key)
+    if not isinstance(loaded, SiteKey):
+        raise InputError(
+            "That is a reading key, which only opens the columns of a protected table.",
+            hint="Give the site's own key.",
+        )
+    return loaded
+
+
+def new_key(key: KeyLike, *, replacing: ReadingKey) -> SiteKey:
+    """Load or create the key that a rotation moves to."""
+    loaded = site_key(key, create=True)
+    if loaded.fingerprint == replacing.fingerprint:
+        raise InputError("The new key is the old key.", hint="Name a file that does not exist yet.")
+    return loaded
+
+
+def check_fingerprint(key: ReadingKey, needed: str, what: str) -> None:
+    if key.fingerprint != needed:
+        raise InputError(
+            f"Wrong key: {what} needs the key {needed}, and this is {key.fingerprint}.",
+            hint="Give the key it was written with. A key's file states its fingerprint.",
+        )

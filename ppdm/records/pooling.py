@@ -1,0 +1,71 @@
+"""What `count` and `fetch` share: agreeing on a query, and the small-cluster test on shares."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.errors import InputError
+from ppdm.net.jobs import Products
+from ppdm.net.session import Session
+from ppdm.protocols.compare import less
+from ppdm.protocols.group import Bits, Group, ring
+from ppdm.protocols.logic import not_
+from ppdm.records.profiles import Profile, ProfileLike, load_profile
+from ppdm.records.queries import Query, parse
+from ppdm.records.store import Store, check_bands
+
+MAX_MIN_COUNT = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    """A query that has passed this party's own checks."""
+
+    profile: Profile
+    query: Query
+    tally: NDArray[np.int64]
+    """This party's people per leaf: none, if it has no store."""
+    settings: dict[str, Any]
+
+
+def prepare(
+    store: Store | None,
+    profile: ProfileLike | None,
+    where: str | None,
+    min_count: int,
+    products: Products,
+) -> Request:
+    if not 1 <= min_count <= MAX_MIN_COUNT:
+        raise InputError(f"min_count must be from 1 to {MAX_MIN_COUNT}.", hint="The default is 3.")
+    if store is not None:
+        if not isinstance(store, Store):
+            raise InputError("That is not a store.", hint="Pass ppdm.records.Store(path, key).")
+        site = store.site()
+        chosen, tally = site.profile, np.array(site.tally, np.int64)
+        if profile is not None:
+            check_bands(chosen, load_profile(profile), store.path)
+    elif profile is not None:
+        chosen = load_profile(profile)
+        tally = np.zeros(chosen.leaves, np.int64)
+    else:
+        raise InputError(
+            "A party without a store must name the profile.", hint="Give a store, or --profile."
+        )
+    query = parse(where, chosen)
+    settings = {"bands": chosen.bands, "where": query.text, "min_count": min_count}
+    return Request(chosen, query, tally, {**settings, "products": products})
+
+
+def large_clusters(session: Session, mine: NDArray[np.int64], min_count: int) -> Bits:
+    """Shares of whether each cluster holds `min_count` people or more over all sites.
+
+    Learns:  Nothing. An empty cluster is as hidden as any other small one.
+    Costs:   One comparison per cluster, of a few bits: capping each site's part at `min_count`
+             leaves the answer the same and bounds the sum, however large the stores.
+    """
+    group = Group(session)
+    bits = (len(session.owners) * min_count).bit_length() + 1
+    capped, threshold = ring(np.minimum(mine, min_count)), group.constant([min_count] * len(mine))
+    return not_(group, less(group, capped, threshold, bits))

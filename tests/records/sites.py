@@ -1,0 +1,71 @@
+"""Making stores, and the real tables as rows of readings."""
+
+import csv
+import gzip
+from datetime import datetime, timedelta
+
+from ppdm.records import SiteKey, Store
+from tests.oracles import records as oracle
+
+
+def day(number):
+    return str(datetime(2020, 1, 1) + timedelta(days=number))
+
+
+def pressure(person, sbp, dbp=70, on=0):
+    return {"id": person, "time": day(on), "sbp": sbp, "dbp": dbp}
+
+
+def store_of(folder, name, rows, profile="hypertension"):
+    store = Store(folder / f"{name}.db", SiteKey())
+    store.add(rows or {"id": [], "time": [], "sbp": [], "dbp": []}, profile)
+    return store
+
+
+def deal(folder, people, profile, sites=7):
+    """Stores and their oracles, given each person's rows."""
+    stores, plain = [], []
+    for site in range(sites):
+        rows = [row for person in people[site::sites] for row in person]
+        stores.append(store_of(folder, f"site{site}", rows, profile))
+        plain.append(oracle.Site(profile))
+        plain[-1].add(rows)
+    return stores, plain
+
+
+def sizes(result):
+    return {tuple(cluster.bands.values()): cluster.size for cluster in result.clusters}
+
+
+def nhanes(data):
+    """Each participant's three readings; the survey has no times, so they are a day apart."""
+    with open(data / "nhanes_blood_pressure.csv", newline="") as file:
+        return [
+            [
+                pressure(row["id"], _number(row[f"sbp{n}"]), _number(row[f"dbp{n}"]), on=n)
+                for n in (1, 2, 3)
+            ]
+            for row in csv.DictReader(file)
+        ]
+
+
+def weather(data):
+    """The hourly observations, with each airport's day as one subject."""
+    subjects = {}
+    with gzip.open(data / "weather_hourly.csv.gz", "rt", newline="") as file:
+        for row in csv.DictReader(file):
+            subject = f"{row['station']} {row['date']}"
+            subjects.setdefault(subject, []).append(
+                {
+                    "id": subject,
+                    "time": f"{row['date']} {int(row['hour']):02}:00:00",
+                    "temperature": _number(row["temp"]),
+                    "humidity": _number(row["humidity"]),
+                    "wind": _number(row["wind_speed"]),
+                }
+            )
+    return list(subjects.values())
+
+
+def _number(text):
+    return float(text) if text else None

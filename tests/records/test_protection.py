@@ -1,0 +1,252 @@
+import csv
+import hmac
+import re
+import stat
+from decimal import Decimal
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import ppdm
+from ppdm import InputError, records
+from ppdm.cli.program import invoke
+from ppdm.records import SiteKey, protection
+
+GOLDEN = Path(__file__).parent.parent / "golden"
+TABLE = """id,sbp,note,ward,weight,seen
+007,120, padded ,A,70,2024-01-05
+Zoë,120,=1+1,B,,2024-01-06
+007,,"two
+lines, quoted",NA,81.5,2024-01-07
+x9,98.60,NA,=A1,0.30000000000000004,2024-01-08
+"""
+
+
+@pytest.fixture(autouse=True)
+def sealed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("t.csv").write_text(TABLE, "utf-8", newline="")
+    records.protect_file("t.csv", "sealed.csv", id="id", columns=["SBP", "note"], key="site.key")
+
+
+def run(line):
+    assert invoke(line.split()) == 0
+
+
+def grid(path="sealed.csv"):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
+def save(rows):
+    with open("sealed.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+
+
+def restore(source="sealed.csv", key="site.key", **options):
+    records.unprotect_file(source, "back.csv", key=key, **options)
+    return grid("back.csv")
+
+
+def test_the_commands_give_the_file_back_and_say_that_a_key_was_made(caplog):
+    run("protect t.csv --id id --column sbp --key new.key --output p.csv")
+    run("unprotect p.csv --key new.key --output back.csv")
+
+    assert Path("back.csv").read_bytes() == Path("t.csv").read_bytes()
+    assert "losing the key loses the data" in caplog.text
+    assert {stat.S_IMODE(Path(name).stat().st_mode) for name in ("new.key", "back.csv")} == {0o600}
+
+
+def test_tokens_hide_equal_values_and_lengths_and_are_plain_text():
+    _, *rows = grid()
+    tokens = [cell for row in rows for cell in row[1:3]]
+
+    assert len(set(tokens)) == 8 and len(set(map(len, tokens))) == 1
+    assert all(re.fullmatch(r"(id|enc)_[-\w]+", row[at]) for row in rows for at in (0, 1, 2, -1))
+    assert rows[0][0] == rows[2][0] != rows[1][0]
+    assert rows[3][3] == "'=A1"
+
+
+def test_a_pseudonym_is_the_documented_hmac():
+    secret = bytes(range(32))
+    extracted = hmac.digest(bytes(32), secret, "sha256")
+    key = hmac.digest(extracted, b"ppdm records 1 pseudonym\x01", "sha256")
+    expected = hmac.digest(key, bytes([0] * 7 + [4]) + "Zoë".encode(), "sha256")[:16]
+
+    frame = ppdm.protect({"id": [" Zoe\u0308"]}, id="id", columns=[], key=SiteKey(secret))
+    assert frame["id"][0] == f"id_{expected.hex()}"
+
+
+@pytest.mark.parametrize("columns", [["x"], []], ids=["encrypted", "clear"])
+@given(st.lists(st.none() | st.text(max_size=70) | st.text("'=- 5"), min_size=1, max_size=9))
+@example(["=1", "'=1", "''@", "-5", "'-5", "'", "", None])
+def test_any_text_comes_back(columns, cells):
+    table, key = pa.table({"id": ["p"] * len(cells), "x": pa.array(cells, pa.string())}), SiteKey()
+    back = ppdm.unprotect(ppdm.protect(table, id="id", columns=columns, key=key), key=key)
+    assert [None if pd.isna(cell) else cell for cell in back["x"]] == cells
+
+
+def test_a_frame_comes_back_with_its_types():
+    frame = pd.DataFrame(
+        {
+            "id": [7, 8],
+            "f": [0.1 + 0.2, float("nan")],
+            "n": pd.array([2**60 + 1, None]),
+            "b": [True, False],
+            "t": pd.to_datetime(["2024-01-05 09:30", None]).as_unit("us"),
+            "clear": [1.5, 2.0],
+        }
+    )
+    sealed = ppdm.protect(frame, id="id", columns=["f", "n", "b", "t"], key="site.key")
+    pd.testing.assert_frame_equal(ppdm.unprotect(sealed, key="site.key"), frame, check_exact=True)
+
+
+def test_parquet_keeps_its_types_through_many_batches(monkeypatch):
+    monkeypatch.setattr(protection, "_ROWS_AT_ONCE", 2)
+    table = pa.table({"id": range(5), "x": [Decimal("1.50")] * 5, "on": [True] * 5})
+    pq.write_table(table, "t.parquet")
+    records.protect_file("t.parquet", "p.parquet", id="id", columns=["x"], key="site.key")
+    records.unprotect_file("p.parquet", "back.parquet", key="site.key")
+    assert pq.read_table("back.parquet") == table
+
+
+@pytest.mark.parametrize("through", ["pandas", "workbook"])
+def test_the_file_survives_being_saved_again(through):
+    frame, name = pd.read_csv("sealed.csv"), "again.csv" if through == "pandas" else "again.xlsx"
+    if through == "pandas":
+        frame.to_csv(name)
+    else:
+        frame["seen"] = pd.to_datetime(frame["seen"])
+        frame.to_excel(name, index=False)
+    assert [row[:3] for row in restore(name)] == [row[:3] for row in grid("t.csv")]
+
+
+def swap(rows, one, other):
+    (a, b), (c, d) = one, other
+    rows[a][b], rows[c][d] = rows[c][d], rows[a][b]
+
+
+def respell(rows, row, column, at):
+    cell = list(rows[row][column])
+    cell[at] = chr(ord(cell[at]) ^ 1) if cell[at].isalnum() else "A"
+    rows[row][column] = "".join(cell)
+
+
+FORGERIES = {
+    "changed": lambda rows: respell(rows, 2, 1, 30),
+    "last character": lambda rows: respell(rows, 2, 1, -1),
+    "blanked": lambda rows: rows[2].__setitem__(1, ""),
+    "between people": lambda rows: swap(rows, (1, 1), (2, 1)),
+    "within a person": lambda rows: swap(rows, (1, 1), (3, 1)),
+    "between columns": lambda rows: swap(rows, (1, 1), (1, 2)),
+    "column names": lambda rows: swap(rows, (0, 1), (0, 2)),
+    "pseudonyms": lambda rows: swap(rows, (1, 0), (2, 0)),
+    "seals": lambda rows: swap(rows, (1, -1), (3, -1)),
+    "layout": lambda rows: respell(rows, 0, -1, 60),
+    "no seal": lambda rows: [row.pop() for row in rows],
+}
+EDITS = {
+    "sorted": lambda rows: rows.insert(1, rows.pop()),
+    "first dropped": lambda rows: rows.pop(1),
+    "last dropped": lambda rows: rows.pop(),
+    "repeated": lambda rows: rows.append(rows[-1]),
+    "clear cells": lambda rows: swap(rows, (1, 3), (2, 3)),
+    "column dropped": lambda rows: [row.pop(1) for row in rows],
+}
+
+
+@pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.parametrize("forge", FORGERIES.values(), ids=FORGERIES)
+def test_a_changed_or_moved_cell_is_refused_and_nothing_is_written(forge, edited):
+    rows = grid()
+    forge(rows)
+    save(rows)
+    with pytest.raises(InputError):
+        restore(edited=edited)
+    assert not list(Path().glob("*back*"))
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_an_edited_table_opens_only_when_that_is_stated(edit):
+    rows, expected = grid(), grid("t.csv")
+    edit(rows)
+    edit(expected)
+    save(rows)
+    with pytest.raises(InputError, match="--edited"):
+        restore()
+    assert restore(edited=True) == expected
+
+
+def test_a_cell_of_another_file_under_the_same_key_is_refused():
+    records.protect_file("t.csv", "other.csv", id="id", columns=["sbp", "note"], key="site.key")
+    rows = grid()
+    rows[1][1] = grid("other.csv")[1][1]
+    save(rows)
+    with pytest.raises(InputError, match=r"line 2 of sealed\.csv"):
+        restore()
+
+
+def test_a_wrong_or_absent_key_is_refused_and_none_is_made():
+    with pytest.raises(InputError, match="Wrong key"):
+        restore(key=SiteKey())
+    with pytest.raises(InputError, match="Cannot read the key"):
+        restore(key="absent.key")
+    assert not Path("absent.key").exists()
+
+
+@pytest.mark.parametrize(
+    ("table", "output", "message"),
+    [
+        ({"id": ["a", " "], "x": [1, 2]}, "p.csv", "row 2, id is blank"),
+        ({"id": ["a"], "y": [1]}, "p.csv", "no column 'x'"),
+        ({"id": ["a"], "x": ["x" * 20_000]}, "p.csv", "more than 16,384"),
+        ({"id": ["a"], "x": [1]}, "new.key", "also the key"),
+        ("sealed.csv", "p.csv", "already protected"),
+        ("t.csv", "t.csv", "also an input"),
+    ],
+)
+def test_bad_input_leaves_no_key_behind(table, output, message):
+    with pytest.raises(InputError, match=message):
+        records.protect_file(table, output, id="id", columns=["x"], key="new.key")
+    assert not Path("new.key").exists()
+
+
+def test_rotation_changes_the_key_and_the_pseudonyms():
+    run("key rotate sealed.csv --key site.key --new-key new.key --output new.csv")
+
+    assert restore("new.csv", "new.key") == grid("t.csv")
+    assert grid("new.csv")[1][0] != grid()[1][0]
+    with pytest.raises(InputError, match="Wrong key"):
+        restore("new.csv")
+
+
+@pytest.mark.parametrize("way", ["sealed", "split"])
+def test_the_reading_key_opens_readings_and_no_identifier(way):
+    if way == "sealed":
+        run(f"key export --key site.key --to {records.public_key('r.key')} --output a")
+        run("key import a --key r.key --output reading.key")
+        with pytest.raises(InputError, match="another key"):
+            records.import_reading_key("a", key=SiteKey())
+    else:
+        run("key export --key site.key --output a --output b")
+        run("key import a b --output reading.key")
+        with pytest.raises(InputError, match="do not belong"):
+            records.import_reading_key("a", "a")
+
+    back = restore(key="reading.key")
+    assert [row[1:] for row in back] == [row[1:] for row in grid("t.csv")]
+    assert [row[0] for row in back] == [row[0] for row in grid()]
+    with pytest.raises(InputError, match="reading key"):
+        ppdm.protect("t.csv", id="id", columns=[], key="reading.key")
+
+
+def test_golden_files_still_open():
+    key = GOLDEN / "records-site-key.json"
+    assert restore(GOLDEN / "records-protected.csv", key) == grid("t.csv")
+    imported = records.import_reading_key(GOLDEN / "records-sealed-key.json", key=key)
+    assert restore(GOLDEN / "records-protected.csv", imported)[1][1] == "120"

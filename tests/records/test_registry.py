@@ -1,0 +1,185 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from ppdm import InputError, MismatchError, simulate
+from ppdm.cli.program import invoke
+from ppdm.net.memory import memory_sessions
+from ppdm.protocols.simulation import Each, simulate_on
+from ppdm.records import History, SiteKey, count, fetch
+from tests.cli.shell import ppdm_json
+from tests.records.sites import pressure, sizes, store_of
+
+GOLDEN = Path(__file__).parent.parent / "golden"
+LOW, MIDDLE, HIGH = ("<= 120", "<= 80"), ("(140, 160]", "<= 80"), ("> 200", "<= 80")
+
+
+def people(*sbps):
+    return [pressure(f"PLANTED-{n}", sbp) for n, sbp in enumerate(sbps)]
+
+
+def stores(folder, *sites):
+    folder.mkdir(exist_ok=True)
+    return [store_of(folder, number, people(*sbps)) for number, sbps in enumerate(sites)]
+
+
+def recorded(job, parties, **settings):
+    sessions = memory_sessions(len(parties), "none", record=True)
+    simulate_on(sessions, job, *parties, profile="hypertension", **settings)
+    return [session.view for session in sessions]
+
+
+def payloads(view):
+    return b"".join(bytes(frame.payload) for frames in view.frames.values() for frame in frames)
+
+
+def shape(view):
+    return Counter(
+        (sender, frame.lane, frame.label, frame.total)
+        for sender, frames in view.frames.items()
+        for frame in frames
+        if frame.lane != "#job"
+    )
+
+
+@pytest.fixture
+def three(tmp_path):
+    """LOW is large at one site, MIDDLE only when pooled, and HIGH nowhere."""
+    return stores(tmp_path, [110] * 4 + [150, 210], [110, 150], [150, 210])
+
+
+@pytest.mark.parametrize("trust", ["none", "dealer", "trusted"])
+def test_the_threshold_is_on_the_pooled_size(three, trust):
+    counted = simulate(count, None, *three, profile="hypertension", trust=trust)
+    asker, *sites = simulate(fetch, *three, trust=trust)
+
+    for result in *counted, asker:
+        assert (sizes(result), result.total) == ({LOW: 5, MIDDLE: 3}, 8)
+    assert set(counted[0].receipt.rows.values()) == {0}
+    assert all(not site.records and site.total is None for site in sites)
+    assert {opened.to for opened in asker.receipt.revealed} == {("alice",)}
+    found = {record.pseudonym: (record.site, record.bands) for record in asker.records}
+    person = three[2].person("PLANTED-0")
+    assert found[person.pseudonym] == ("carol", person.bands)
+
+
+@pytest.mark.parametrize(
+    ("min_count", "expected"), [(1, {LOW: 5, MIDDLE: 3, HIGH: 2}), (4, {LOW: 5}), (6, {})]
+)
+def test_min_count_moves_the_threshold(three, min_count, expected):
+    for job in count, fetch:
+        assert sizes(simulate(job, *three, min_count=min_count)[0]) == expected
+
+
+def test_no_difference_of_totals_gives_a_small_cluster_away(three):
+    wheres = "sbp > 140", "sbp > 140 and sbp <= 200", "sbp > 200"
+    assert [simulate(count, *three, where=where)[0].total for where in wheres] == [3, 3, 0]
+
+
+@pytest.mark.parametrize("job", [count, fetch])
+def test_messages_look_the_same_whatever_the_small_clusters_hold(tmp_path, job):
+    some = stores(tmp_path / "some", [110] * 4 + [150, 210], [150, 150, 210, 170, 170])
+    none = stores(tmp_path / "none", [110] * 4 + [150], [150, 150])
+    views = recorded(job, [None, *some])
+
+    assert list(map(shape, views)) == list(map(shape, recorded(job, [None, *none])))
+    traffic = b"".join(map(payloads, views))
+    hidden, sent = some[0].key.pseudonyms(["PLANTED-5", "PLANTED-0"])
+    assert b"PLANTED" not in traffic
+    assert hidden[:8] not in traffic and hidden[7::-1] not in traffic
+    assert (sent[7::-1] in traffic) == (job is fetch)
+
+
+@pytest.mark.parametrize("job", [count, fetch])
+def test_no_reading_travels(tmp_path, job):
+    sites = stores(tmp_path, [187.3125] * 3, [187.3125])
+    traffic = b"".join(map(payloads, recorded(job, [None, *sites])))
+    for planted in b"187.3", bytes.fromhex("40676a0000000000"), bytes.fromhex("00000000006a6740"):
+        assert planted not in traffic
+
+
+def test_a_site_cannot_tell_whether_its_few_were_fetched_even_on_a_repeat(tmp_path):
+    views = []
+    for name, others in ("large", [150, 150]), ("small", []):
+        sites, history = stores(tmp_path / name, [150, 150], others), tmp_path / name / "history"
+        recorded(fetch, [None, *sites], history=history)
+        views.append(recorded(fetch, [None, *sites], history=history)[1])
+
+    wanted = [
+        [bytes(f.payload) for f in view.frames["alice"] if f.label == "ranges wanted"]
+        for view in views
+    ]
+    assert wanted[0] == wanted[1] != []
+    assert shape(views[0]) == shape(views[1]) and not views[0].opened
+
+
+def test_a_repeat_moves_only_what_changed(tmp_path):
+    (site,), history = stores(tmp_path, [110] * 5000 + [150] * 3), tmp_path / "history"
+
+    def ask():
+        result = simulate(fetch, None, site, profile="hypertension", history=history)[0]
+        return result, result.receipt.bytes_sent
+
+    (_, first), (_, unchanged) = ask(), ask()
+    gone = site.person("PLANTED-1").pseudonym
+    site.delete(["PLANTED-1", "PLANTED-5000"])
+    site.add([pressure("new", 110)])
+    result, changed = ask()
+
+    assert first - unchanged > 5000 * 17 and changed - unchanged < 3000
+    assert sizes(result) == {LOW: 5000}  # MIDDLE fell under min_count, and is withdrawn.
+    assert gone not in {record.pseudonym for record in result.records}
+    assert len(History.load(history).entries("bob")) == 5000
+
+    site.rotate(SiteKey())
+    assert site.person("new").pseudonym in {record.pseudonym for record in ask()[0].records}
+    assert len(History.load(history).entries("bob")) == 5000
+
+
+def test_grades_are_recalls_averaged_with_the_old_ones(tmp_path, capsys):
+    sites, history = stores(tmp_path, [110] * 9, [150] * 3), tmp_path / "history"
+    first = simulate(fetch, *sites, history=history)[0]
+    sites[1].add([pressure(f"new{n}", 150) for n in range(12)])
+    second = simulate(fetch, *sites, history=history)[0]
+    simulate(fetch, *sites, history=history, where="sbp > 140")
+
+    assert [(c.recall, c.grade) for c in first.clusters] == [(0.75, 0.75), (0.25, 0.25)]
+    assert [(c.recall, c.grade) for c in second.clusters] == [(0.375, 0.5625), (0.625, 0.4375)]
+    invoke(["records", "history", str(history), "--json"])
+    assert [row["grades"] for row in json.loads(capsys.readouterr().out)["clusters"]] == [
+        {"all": 0.5625, "sbp > 140": None},
+        {"all": 0.4375, "sbp > 140": 1.0},
+    ]
+
+
+def test_parties_must_agree_and_a_history_never_replaces_another_file(three):
+    with pytest.raises(MismatchError, match="where"):
+        simulate(count, *three[:2], where=Each("sbp > 140", "sbp > 160"))
+    with pytest.raises(MismatchError, match="bands"):
+        simulate(count, None, three[0], profile=Each("weather", None))
+    with pytest.raises(InputError, match="not a history"):
+        simulate(fetch, *three, history=three[0].path)
+
+
+def test_the_golden_history_still_opens():
+    history = History.load(GOLDEN / "records-history.bin")
+    assert len(history.entries("alice")) == 1
+    assert [(row.bands["sbp"], row.grades) for row in history.matrix()] == [
+        ("(120, 140]", {"all": 1})
+    ]
+
+
+def test_the_documented_command_lines(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for site in "ab":
+        Path("r.csv").write_text("id,time,sbp,dbp\n1,2024-01-01,150,70\n2,2024-01-01,141,80\n")
+        invoke(f"records add {site}.db r.csv --profile hypertension --key {site}.key".split())
+    sites = ["a.db", "b.db", "--key", "a.key", "--key", "b.key"]
+
+    counted = ppdm_json("records", "count", *sites, "--where", "sbp > 140")
+    assert counted["clusters"] == [{"bands": {"sbp": "(140, 160]", "dbp": "<= 80"}, "size": 4}]
+    assert counted["total"] == 4
+    assert ppdm_json("records", "fetch", *sites, "--registry", "--output", "o.csv")["total"] == 4
+    assert Path("o.csv").read_text().count('carol,"(140, 160]",<= 80') == 2
