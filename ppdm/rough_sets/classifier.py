@@ -15,7 +15,7 @@ from ppdm.net.session import Session
 from ppdm.protocols.columns import Declarations
 from ppdm.rough_sets.bayes import bayes
 from ppdm.rough_sets.model import Floats, most_probable
-from ppdm.rough_sets.selection import TARGET
+from ppdm.rough_sets.selection import TARGET, named_columns
 from ppdm.tables.reading import read_table
 
 # From a class's canonical name to a value of each of numpy's kinds.
@@ -71,7 +71,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         settings = self.get_params(deep=False)
         session = settings.pop("session") or memory_sessions(1)[0]
-        found = bayes(session, self._named(cells) | {TARGET: y}, target=TARGET, **settings)
+        found = bayes(
+            session, named_columns(self, X, cells) | {TARGET: y}, target=TARGET, **settings
+        )
         self.model_, self.left_out_, self.receipt_ = found.model, found.left_out, found.receipt
         classes = self._like(y)
         self._order = np.argsort(classes, kind="stable")
@@ -86,11 +88,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
         cells = validate_data(self, X, dtype=None, ensure_all_finite=False, reset=False)
-        return self.model_.probabilities(self._named(cells))[:, self._order]
-
-    def _named(self, cells: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        unnamed = [f"x{position}" for position in range(self.n_features_in_)]
-        return dict(zip(getattr(self, "feature_names_in_", unnamed), cells.T, strict=True))
+        return self.model_.probabilities(named_columns(self, X, cells))[:, self._order]
 
     def _like(self, y: NDArray[Any]) -> NDArray[Any]:
         """The model's classes as values of y: my own if I have the class, else of their type."""

@@ -6,7 +6,7 @@ import pytest
 
 from ppdm.cli.program import invoke
 from ppdm.errors import InputError
-from tests.cli.shell import ppdm_json
+from tests.cli.shell import ppdm, ppdm_json
 
 GOLDEN = str(Path(__file__).parent.parent / "golden" / "naive_bayes_v1.json")
 
@@ -60,3 +60,11 @@ def test_mistakes_are_named_and_lose_nothing(arguments, cause):
     with pytest.raises(InputError, match=cause):
         invoke(arguments)
     assert Path("t.csv").read_text() == "age,sex\n1,m\n"
+
+
+def test_the_demo_shows_cleaning_change_the_answer():
+    done = ppdm("demo", "rules", "--json")
+    result = json.loads(done.stdout)
+    assert "blood_group is ab then referred is yes" in done.stderr
+    assert result["reduct"] == ["smoker", "blood_pressure", "chest_pain"]
+    assert result["rules"][0]["conditions"] == {"chest_pain": "no"}

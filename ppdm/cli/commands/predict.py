@@ -41,7 +41,7 @@ def predict(
     from ppdm.rough_sets.model import FORMAT, Model, format_of
 
     if format_of(paths[0]) != FORMAT:
-        predict_jointly(list(map(Path, paths)), output, options, joint)
+        predict_jointly(paths, output, options, joint)
         return
     if len(paths) != 2:
         raise InputError("A naive Bayes model takes one table.", hint="Give MODEL TABLE.")
