@@ -101,10 +101,10 @@ class Decoder:
         body, self._body, self.space = self._body, None, self._header
         names = body[size:].tobytes()
         try:
-            lane, label = names[:lane].decode(), names[lane:].decode()
+            texts = names[:lane].decode(), names[lane:].decode()
         except UnicodeDecodeError:
             raise FrameError("a frame whose label is not text") from None
-        return Frame(_KINDS[kind], itemsize, lane, label, clock, total, body[:size])
+        return Frame(_KINDS[kind], itemsize, *texts, clock, total, body[:size])
 
     def feed(self, data: bytes) -> Iterator[Frame]:
         """Decode bytes that are already in memory."""

@@ -159,6 +159,7 @@ class Lifecycle(Messenger):
                 stated = {first: self._value(first, "job", frame, Proposal, _PROPOSAL_LIMIT)}
                 stated |= {owner: self._proposal_of(owner) for owner in rest}
             proposals.compare(stated)
+            self.trust = stated[first].trust
             run = Run((), {owner: proposal.rows for owner, proposal in stated.items()}, (), {})
             with self._running(run, stated[first], stated[first].settings):
                 serve()

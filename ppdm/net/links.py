@@ -4,25 +4,16 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Collection, Iterator
 
 import msgspec
 
+from ppdm.net.faults import Fault, Reason
 from ppdm.net.frames import Decoder, Frame, FrameError, Kind
 from ppdm.net.jobs import Party
 
 MAX_UNREAD = 2 << 30
 _FRAME_OVERHEAD = 512  # Counted against MAX_UNREAD, so that empty frames are bounded too.
-
-Reason = Literal["stopped", "left", "closed", "silent", "garbled"]
-
-
-class Fault(msgspec.Struct, frozen=True, array_like=True):
-    """Who ended the session, and how. This is all that other parties learn of an error."""
-
-    party: Party
-    reason: Reason
 
 
 class Link(ABC):
@@ -94,6 +85,12 @@ class Link(ABC):
         with self._decoding:
             for _ in range(len(self._chunks)):
                 self._decode(self._chunks.popleft())
+
+    def blame(self, parties: Collection[Party]) -> Fault:
+        """Why the link ended. A notice may name only one of `parties`; else the peer is named."""
+        if self.fault is None:
+            return Fault(self.peer, "left")
+        return self.fault if self.fault.party in parties else Fault(self.peer, "stopped")
 
     def keep_only(self, lane: str) -> None:
         """Drop what a finished job left unread."""

@@ -10,11 +10,12 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ppdm.errors import PeerError, PpdmError, ProtocolError
+from ppdm.errors import PpdmError
 from ppdm.net import frames
+from ppdm.net.faults import Fault
 from ppdm.net.frames import Bytes, Frame, Kind
 from ppdm.net.jobs import Party
-from ppdm.net.links import Fault, Link
+from ppdm.net.links import Link
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,14 +28,6 @@ _POLL = 0.2
 # of the messages, still on their way, that would tell them why.
 _GRACE = 2.0
 _LINGER = 3.0
-
-_FAULTS = {
-    "stopped": ("{} stopped.", "The cause is shown only on their side: ask them."),
-    "left": ("{} left the session.", "Check that all parties run the same jobs, in one order."),
-    "closed": ("The link to {} closed.", "Their process or the network failed. Run the job again."),
-    "silent": ("{} stopped answering.", "Their process is frozen or the network is down."),
-    "garbled": ("{} broke the protocol.", "Check that they run an unchanged ppdm."),
-}
 
 
 def to_builtin(value: Any) -> Any:
@@ -187,7 +180,7 @@ class Messenger:
         if frame := self._next(peer, lane):
             return frame
         if self._links[peer].ended:
-            raise self._blame(Fault(peer, "left"))
+            raise self._failure(self._links[peer])
         raise self._blame(Fault(peer, "garbled"), f"the job ended without {label!r}")
 
     def _gather(
@@ -200,7 +193,8 @@ class Messenger:
         elif (first.kind, first.itemsize) != (kind, itemsize):
             problem = f"{label!r} has the wrong type"
         elif first.total not in sizes:
-            problem = f"{label!r} has {first.total} bytes, where {sizes[-1]} are allowed for"
+            allowed = f"at most {sizes[-1]}" if len(sizes) > 1 else sizes[0]
+            problem = f"{label!r} has {first.total} bytes instead of {allowed}"
         if problem:
             raise self._blame(Fault(peer, "garbled"), problem)
         self._clock.depth = max(self._clock.depth, first.clock)
@@ -241,22 +235,12 @@ class Messenger:
             if link.fault and now > link.heard + _GRACE:
                 raise self._failure(link)
 
-    def _failure(self, link: Link) -> PeerError:
-        fault = link.fault
-        if fault is None or (fault.party != self.me and fault.party not in self._links):
-            fault = Fault(link.peer, "stopped")
-        if fault.party == self.me:
-            return self._blame(fault, f"as seen by {link.peer}")
-        return self._blame(fault, link.detail)
+    def _failure(self, link: Link) -> PpdmError:
+        return self._blame(link.blame({self.me, *self._links}), link.detail)
 
-    def _blame(self, fault: Fault, detail: str = "") -> PeerError:
+    def _blame(self, fault: Fault, detail: str = "") -> PpdmError:
         self._fault = self._fault or fault
-        template, hint = _FAULTS[fault.reason]
-        message = template.format(fault.party)
-        if detail:
-            message = f"{message[:-1]} ({detail})."
-        seen_here = fault.reason == "garbled" and detail and fault.party != self.me
-        return (ProtocolError if seen_here else PeerError)(message, hint=hint)
+        return fault.error(detail)
 
 
 def _serialise(value: object) -> tuple[Kind, int, bytes | memoryview]:

@@ -1,14 +1,14 @@
 """What each owner states before a job, and how differences are named."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
 
 from ppdm.errors import InputError, MismatchError
-from ppdm.net.jobs import Party
+from ppdm.net.jobs import Party, TrustMode
 from ppdm.net.messages import to_builtin
+from ppdm.tables.values import fold
 
 _NAMES_SHOWN = 8
 
@@ -17,7 +17,7 @@ class Proposal(msgspec.Struct, frozen=True):
     """An owner consents to a job by stating it. All of this is public, but for `seed`."""
 
     version: str
-    trust: str
+    trust: TrustMode
     job: str
     settings: dict[str, Any]
     rows: Annotated[int, msgspec.Meta(ge=0)]
@@ -83,7 +83,7 @@ def in_order_of(first: Sequence[str], mine: Sequence[str]) -> tuple[str, ...]:
 
 
 def _by_key(names: Sequence[str]) -> dict[str, str]:
-    return {" ".join(unicodedata.normalize("NFKC", n).casefold().split()): n for n in names}
+    return {fold(name): name for name in names}
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,0 +1,81 @@
+"""Trying a job and a study before the real run, without sending or spending anything."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from ppdm.files import PathLike
+from ppdm.net.connections import Seat
+from ppdm.net.jobs import Job, Party, TrustMode
+from ppdm.net.meeting import Patience
+from ppdm.net.proposals import Proposal
+from ppdm.net.session import Session
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an owner would state to the others. `rows` is 0 where the job does not state it."""
+
+    job: Job
+    settings: dict[str, Any]
+    rows: int
+    columns: tuple[str, ...]
+
+
+class _Planned(BaseException):
+    """Leaves the job at its first message, past any `except Exception` in it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+
+class _DryRun(Session):
+    def __init__(self, real: Session) -> None:
+        super().__init__(
+            real.me,
+            real.owners,
+            dict,
+            third_party=real.third_party,
+            trust=real.trust,
+            study_columns=real.study_columns,
+            ledger=real._ledger,
+        )
+        self.allow_near_repeat = real.allow_near_repeat
+
+    def _propose(self, job: Job, mine: Proposal) -> NoReturn:
+        raise _Planned(Plan(job, mine.settings, mine.rows, tuple(mine.columns or ())))
+
+
+def plan(session: Session, run_job: Callable[[Session], object]) -> Plan:
+    """Run a job's local checks, and those of `session`'s policy and ledger, and stop there."""
+    try:
+        run_job(_DryRun(session))
+    except _Planned as planned:
+        return planned.plan
+    raise ValueError("The function ran no job.")
+
+
+def try_links(
+    study: PathLike,
+    name: Party,
+    *,
+    identity: PathLike | None = None,
+    trust: TrustMode | None = None,
+    bind: str | None = None,
+    wait: float = 5,
+) -> dict[Party, str]:
+    """For each other party, "" if the link works and the studies agree, or else the problem.
+
+    The other party must be running a check or waiting for the real run, which this leaves alone.
+    """
+    seat = Seat.take(study, name, identity, trust, bind)
+    meeting = seat.meet(Patience(wait), probe=True)
+    try:
+        meeting.settle()
+    finally:
+        meeting.end()
+    found = {peer: str(error) for peer, (_, error) in meeting.problems.items()}
+    return {
+        peer: found.get(peer, "" if peer in meeting.reached else str(meeting.absence(peer)))
+        for peer in seat.peers
+    }

@@ -1,0 +1,127 @@
+"""A party's Ed25519 key, the certificate that others pin, and the key file."""
+
+import base64
+import hashlib
+import re
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from ppdm import files
+from ppdm.errors import InputError
+from ppdm.net.addresses import Address, parse_address
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A private key and its certificate (DER)."""
+
+    key: Ed25519PrivateKey = field(repr=False)
+    certificate: bytes
+
+    @classmethod
+    def from_seed(cls, seed: bytes) -> "Identity":
+        """Every field is fixed, so both ends of an invite build the same certificate."""
+        key = Ed25519PrivateKey.from_private_bytes(seed)
+        # OpenSSL finds a pinned certificate by its subject, so each key has its own.
+        common_name = hashlib.sha256(key.public_key().public_bytes_raw()).hexdigest()[:16]
+        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+        certificate = (
+            x509.CertificateBuilder(name, name, key.public_key(), serial_number=1)
+            .not_valid_before(datetime(2020, 1, 1))
+            .not_valid_after(datetime(9999, 12, 31))
+            .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+            .sign(key, algorithm=None)
+        )
+        return cls(key, certificate.public_bytes(Encoding.DER))
+
+    @classmethod
+    def fresh(cls) -> "Identity":
+        return cls.from_seed(secrets.token_bytes(32))
+
+
+@dataclass(frozen=True)
+class Contact:
+    """How to recognise a party, and where to reach it if it has an open port."""
+
+    certificate: bytes
+    address: Address | None = None
+
+
+class _KeyFile(msgspec.Struct, forbid_unknown_fields=True):
+    format: Literal["ppdm identity"]
+    version: Literal[1]
+    name: str
+    private_key: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+
+
+def fingerprint(certificate: bytes) -> str:
+    """96 bits of the certificate's SHA-256, in groups to read over the phone."""
+    return hashlib.sha256(certificate).digest()[:12].hex("-", 2)
+
+
+def public_key(certificate: bytes) -> Ed25519PublicKey:
+    """Raises ValueError unless this is an intact, self-signed Ed25519 certificate."""
+    try:
+        parsed = x509.load_der_x509_certificate(certificate)
+        key = parsed.public_key()
+        if isinstance(key, Ed25519PublicKey):
+            key.verify(parsed.signature, parsed.tbs_certificate_bytes)
+            return key
+    except (InvalidSignature, UnsupportedAlgorithm, x509.InvalidVersion):
+        pass
+    raise ValueError("not a certificate made by ppdm")
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot be a party's name.",
+            hint="Use up to 40 letters (A to Z), digits, hyphens and underscores.",
+        )
+
+
+def keygen(name: str, path: files.PathLike, address: str | None = None) -> tuple[str, str]:
+    """Write a new private key, never over a file. Returns its study entry and its fingerprint."""
+    check_name(name)
+    where = '# address = "HOST:PORT"  (leave out if this site opens no port)'
+    if address is not None:
+        where = f'address = "{reachable(address)}"'
+    identity = Identity.fresh()
+    stored = _KeyFile("ppdm identity", 1, name, identity.key.private_bytes_raw())
+    text = msgspec.json.format(msgspec.json.encode(stored)) + b"\n"
+    files.write(path, text, private=True, overwrite=False)
+    certificate = base64.b64encode(identity.certificate).decode()
+    entry = f'[parties.{name}]\n{where}\ncertificate = "{certificate}"\n'
+    return entry, fingerprint(identity.certificate)
+
+
+def reachable(text: str, default_port: int | None = None) -> Address:
+    """An address that others can call."""
+    address = parse_address(text, default_port)
+    if address.is_wildcard or not address.port:
+        raise InputError(
+            f"Others cannot call {address}.",
+            hint="Give the host name or IP address, and the port, by which they reach this site.",
+        )
+    return address
+
+
+def read_identity(path: files.PathLike) -> Identity:
+    try:
+        stored = msgspec.json.decode(files.read(path, "the key"), type=_KeyFile)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise InputError(
+            f"{path} is not a party's key, or is damaged.",
+            hint="Name the file that `ppdm keygen` wrote.",
+        ) from None
+    return Identity.from_seed(stored.private_key)

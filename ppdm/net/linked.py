@@ -1,0 +1,45 @@
+"""A session whose links come from a `Meeting`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from ppdm.net.frames import Kind
+from ppdm.net.jobs import Party
+from ppdm.net.links import Link
+from ppdm.net.meeting import Meeting
+from ppdm.net.session import Session
+
+
+class LinkedSession(Session):
+    """`meet` is called when the session first needs its peers. `options` are `Session`'s."""
+
+    def __init__(
+        self, me: Party, owners: Sequence[Party], meet: Callable[[], Meeting], **options: Any
+    ) -> None:
+        super().__init__(me, owners, self._wait, **options)
+        self._meet = meet
+        self._meeting: Meeting | None = None
+
+    def open(self) -> Self:
+        try:
+            return super().open()
+        except BaseException:
+            self.close()
+            raise
+
+    def start(self) -> Meeting:
+        """Begin to link in the background, unless that has begun."""
+        self._meeting = self._meeting or self._meet()
+        return self._meeting
+
+    def _wait(self) -> dict[Party, Link]:
+        meeting = self.start()
+        try:
+            return meeting.wait()
+        finally:
+            self._fault = meeting.fault
+
+    def _hang_up(self, kind: Kind, notice: bytes) -> None:
+        if self._meeting is not None:
+            self._links = self._meeting.end()  # Peers who have come are told, even if not all have.
+        super()._hang_up(kind, notice)

@@ -1,0 +1,74 @@
+"""An owner's own limits on what may be run with whom. They never leave its machine."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import platformdirs
+
+from ppdm.errors import GuardError
+from ppdm.net.jobs import MIN_COUNT, Party, TrustMode
+from ppdm.net.proposals import Proposal
+from ppdm.net.settings_files import read_toml
+
+BY_INVITE = "invite"  # Anyone may hold an invite, so all who come by one count as a single peer.
+
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+def home() -> Path:
+    """The folder of the ledger and the policy."""
+    return Path(os.environ.get("PPDM_HOME") or platformdirs.user_data_dir("ppdm", appauthor=False))
+
+
+def policy_path() -> Path:
+    return home() / "policy.toml"
+
+
+class Budget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The most that one peer may get of one table, over all runs."""
+
+    runs: _Count | None = None
+    queries: _Count | None = None
+    output_bits: _Count | None = None
+
+
+class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """None allows anything. `peers` has fingerprints, since anyone can choose a name."""
+
+    version: Literal[1] = 1
+    jobs: list[str] | None = None
+    peers: list[str] | None = None
+    trust: list[TrustMode] | None = None
+    min_rows: _Count = 0
+    min_count: Annotated[int, msgspec.Meta(ge=MIN_COUNT, le=100)] = MIN_COUNT
+    budget: Budget = Budget()
+
+    def check(self, proposal: Proposal, rows: int | None, peers: Mapping[Party, str]) -> None:
+        """Refuse a job that this policy does not allow."""
+        if self.jobs is not None and proposal.job not in self.jobs:
+            raise refusal(f"does not allow the job {proposal.job}")
+        if self.trust is not None and proposal.trust not in self.trust:
+            raise refusal(f"does not allow the trust mode {proposal.trust}")
+        for name, identity in peers.items():
+            if self.peers is not None and identity not in map(str.lower, self.peers):
+                raise refusal(f'does not allow the peer {name} ("{identity}")')
+        if rows is not None and rows < self.min_rows:
+            raise refusal(f"asks for at least {self.min_rows} rows, and this input has {rows}")
+        stated = proposal.settings.get("min_count")
+        if self.min_count > MIN_COUNT and isinstance(stated, int) and stated < self.min_count:
+            raise refusal(f"asks for a min_count of at least {self.min_count}")
+
+
+def refusal(words: str) -> GuardError:
+    return GuardError(f"Your policy {words}.", hint=f"It is set in {policy_path()}.")
+
+
+def read_policy() -> Policy:
+    """The owner's policy, or the defaults if it has written none."""
+    if not os.path.lexists(policy_path()):
+        return Policy()
+    hint = "Its keys are jobs, peers, trust, min_rows and min_count, and then a [budget] table."
+    return read_toml(policy_path(), "the policy", Policy, hint)

@@ -1,0 +1,48 @@
+"""A keyed summary of a table, of constant size, that tells how many rows two tables differ in."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.crypto.streams import BlockCipher
+
+_LAYERS, _BUCKETS = 4, 128
+
+
+class HashedRows(Protocol):
+    """What the ledger needs of a table."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def row_hashes(self) -> Iterable[NDArray[np.uint64]]: ...
+
+
+def sketch(table: HashedRows, key: bytes) -> bytes:
+    """In each layer a row adds 1, and its keyed hash, to one bucket. Row order does not matter."""
+    cipher = BlockCipher(key)
+    counts, sums = cells = np.zeros((2, _LAYERS, _BUCKETS), np.uint64)
+    for hashes in table.row_hashes():
+        blocks = np.zeros((len(hashes), 2), np.uint64)
+        blocks[:, 0] = hashes
+        values, places = cipher(blocks).T
+        for layer in range(_LAYERS):
+            buckets = ((places >> np.uint64(16 * layer)) % np.uint64(_BUCKETS)).astype(np.intp)
+            counts[layer] += np.bincount(buckets, minlength=_BUCKETS).astype(np.uint64)
+            np.add.at(sums[layer], buckets, values)
+    return cells.astype("<u8").tobytes()
+
+
+def rows_apart(one: bytes, other: bytes) -> int:
+    """How many rows must be added, removed or edited to turn one table into the other.
+
+    Rows that share a bucket in every layer can make this too low, never too high.
+    """
+    first, second = (np.frombuffer(s, "<i8").reshape(2, _LAYERS, _BUCKETS) for s in (one, other))
+    counts, sums = first - second
+    swapped = (counts == 0) & (sums != 0)
+    added = (np.maximum(counts, 0) + swapped).sum(axis=1)
+    removed = (np.maximum(-counts, 0) + swapped).sum(axis=1)
+    return int(np.maximum(added, removed).max())
