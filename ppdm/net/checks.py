@@ -43,7 +43,7 @@ class _DryRun(Session):
         self.allow_near_repeat = real.allow_near_repeat
 
     def _propose(self, job: Job, mine: Proposal) -> NoReturn:
-        raise _Planned(Plan(job, mine.settings, mine.rows, tuple(mine.columns or ())))
+        raise _Planned(Plan(job, mine.settings, mine.rows, tuple(mine.columns.values())))
 
 
 def plan(session: Session, run_job: Callable[[Session], object]) -> Plan:

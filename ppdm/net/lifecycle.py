@@ -120,7 +120,7 @@ class Lifecycle(Messenger):
         if rows is None and table is not None:
             rows = table.rows
         public_rows = int(rows) if rows and publish_rows else 0
-        names = None if columns is None else list(columns)
+        names = proposals.by_canonical_name(columns)
         mine = Proposal(
             VERSION, self.trust, job.name, proposals.plain(settings), public_rows, names
         )
@@ -132,7 +132,7 @@ class Lifecycle(Messenger):
         run = Run(
             job.opens,
             {owner: proposal.rows for owner, proposal in stated.items()},
-            proposals.in_order_of(stated[self.owners[0]].columns or (), names or ()),
+            tuple(names[name] for name in stated[self.owners[0]].columns),
             seeds,
             account.spend if account else None,
         )

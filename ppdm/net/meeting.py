@@ -67,7 +67,7 @@ class Meeting:
         self.reached: set[Party] = set()
         self.problems: dict[Party, tuple[Fault, PpdmError]] = {}
         self.fault: Fault | None = None  # Whom `wait` blamed.
-        self._me, self._identity, self._peers = me, identity, peers
+        self._me, self._peers = me, peers
         self._hello = Hello(dict(terms), float(patience.timeout), probe)
         self._patience, self._redial = patience, redial
         self._deadline = time.monotonic() + patience.wait
@@ -76,11 +76,13 @@ class Meeting:
         self._callers = {c.certificate: peer for peer, c in peers.items() if c.address is None}
         self._changed = threading.Condition()
         self._listener = listener
-        tasks: list[Callable[[], None]] = [
-            partial(self._dial, peer) for peer, contact in peers.items() if contact.address
-        ]
+        tasks: list[Callable[[], None]] = []
+        if called := {p: contact.certificate for p, contact in peers.items() if contact.address}:
+            context = pinned_context(identity, called.values(), server=False)
+            tasks += [partial(self._dial, peer, context) for peer in called]
         if listener is not None:
-            tasks.append(partial(self._accept, listener))
+            context = pinned_context(identity, self._callers, server=True)
+            tasks.append(partial(self._accept, listener, context))
         for task in tasks:
             threading.Thread(target=task, daemon=True).start()
 
@@ -133,10 +135,9 @@ class Meeting:
                 self._listener.shutdown(socket.SHUT_RDWR)  # Wakes the accepting thread.
             self._listener.close()
 
-    def _dial(self, peer: Party) -> None:
+    def _dial(self, peer: Party, context: ssl.SSLContext) -> None:
         contact = self._peers[peer]
         assert contact.address is not None
-        context = pinned_context(self._identity, [contact.certificate], server=False)
         pause = _PAUSE / 4
         while self._is_open():
             try:
@@ -162,8 +163,7 @@ class Meeting:
             time.sleep(pause)
             pause = min(2 * pause, 1)
 
-    def _accept(self, listener: socket.socket) -> None:
-        context = pinned_context(self._identity, self._callers, server=True)
+    def _accept(self, listener: socket.socket, context: ssl.SSLContext) -> None:
         pending: deque[socket.socket] = deque()
         while self._is_open():
             try:

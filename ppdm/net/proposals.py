@@ -8,7 +8,6 @@ import msgspec
 from ppdm.errors import InputError, MismatchError
 from ppdm.net.jobs import Party, TrustMode
 from ppdm.net.messages import to_builtin
-from ppdm.tables.values import fold
 
 _NAMES_SHOWN = 8
 
@@ -21,7 +20,7 @@ class Proposal(msgspec.Struct, frozen=True):
     job: str
     settings: dict[str, Any]
     rows: Annotated[int, msgspec.Meta(ge=0)]
-    columns: list[str] | None
+    columns: dict[str, str]  # The owner's spelling of each canonical name.
     seed: bytes = b""  # The sender's half of a seed that only it and the recipient know.
 
 
@@ -50,7 +49,7 @@ def compare(proposals: Mapping[Party, Proposal]) -> None:
         values = {party: stated.settings.get(name) for party, stated in proposals.items()}
         require_same(f"setting {name}", values)
     for other, theirs in others:
-        here, there = _by_key(ours.columns or ()), _by_key(theirs.columns or ())
+        here, there = ours.columns, theirs.columns
         lacks = [
             f"{party} lacks {_listed(missing)}"
             for party, missing in (
@@ -76,14 +75,13 @@ def require_same(noun: str, values: Mapping[Party, object]) -> None:
         )
 
 
-def in_order_of(first: Sequence[str], mine: Sequence[str]) -> tuple[str, ...]:
-    """My spelling of the columns, in the first owner's order."""
-    spelling = _by_key(mine)
-    return tuple(spelling[key] for key in _by_key(first))
+def by_canonical_name(columns: Sequence[str] | None) -> dict[str, str]:
+    """Columns as a proposal states them."""
+    if columns is None:
+        return {}
+    from ppdm.tables.values import fold  # Loads pyarrow, which a third party never needs.
 
-
-def _by_key(names: Sequence[str]) -> dict[str, str]:
-    return {fold(name): name for name in names}
+    return {fold(name): name for name in columns}
 
 
 def _listed(names: Sequence[str]) -> str:
