@@ -1,6 +1,6 @@
 """`ppdm bayes`: a naive Bayes model of all owners' rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -43,17 +43,21 @@ class ModelOptions:
         int, _option("--min-rows", "N", "Refuse to take part with fewer rows than this.")
     ] = MIN_ROWS
 
-    def settings(self, options: JobOptions) -> dict[str, Any]:
-        """The job's keyword arguments."""
-        own = {name: value for name, value in vars(self).items() if name not in ("columns", "path")}
-        shared = {"ignore": options.ignore, "products": options.products}
-        return own | shared | self.columns.settings()
-
-    def outputs(self, tables: list[str]) -> list[Path | None]:
-        """Where each owner saves the model. In a rehearsal, only the first does."""
+    def run(
+        self, part: Callable[..., Report], tables: list[str], options: JobOptions, **settings: Any
+    ) -> None:
+        """Run `part(session, source, options, settings, path)` for each table."""
         if self.path is not None:
             files.check_output(self.path, *tables)
-        return [self.path, *[None] * (len(tables) - 1)]
+        own = {name: value for name, value in vars(self).items() if name not in ("columns", "path")}
+        shared = {"ignore": options.ignore, "products": options.products}
+        settings |= own | shared | self.columns.settings()
+        paths = [self.path, *[None] * (len(tables) - 1)]  # In a rehearsal, only the first saves.
+        parts = [
+            partial(part, source=table, options=options, settings=settings, path=path)
+            for table, path in zip(tables, paths, strict=True)
+        ]
+        finish(run(parts, options)[0], options)
 
 
 def register(app: typer.Typer) -> None:
@@ -68,12 +72,7 @@ def bayes(
     model: ModelOptions,
 ) -> None:
     """Learn a naive Bayes model, as if the tables were pooled."""
-    settings = {**model.settings(options), "target": target}
-    parts = [
-        partial(_part, source=table, options=options, settings=settings, path=path)
-        for table, path in zip(tables, model.outputs(tables), strict=True)
-    ]
-    finish(run(parts, options)[0], options)
+    model.run(_part, tables, options, target=target)
 
 
 def _part(

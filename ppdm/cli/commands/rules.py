@@ -1,6 +1,5 @@
 """`ppdm rules`: if-then rules from all owners' rows, or from a saved model."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +8,6 @@ import typer
 from ppdm.cli.commands.bayes import ModelOptions, saved_and_reported
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, show
-from ppdm.cli.running import finish, run
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,14 +37,9 @@ def rules(
     """
     if target is None:
         show(_from_model(tables, per_class, max_conditions), options.json)
-        return
-    limits = {"per_class": per_class, "max_conditions": max_conditions}
-    settings = {**model.settings(options), **limits, "target": target}
-    parts = [
-        partial(_part, source=table, options=options, settings=settings, path=path)
-        for table, path in zip(tables, model.outputs(tables), strict=True)
-    ]
-    finish(run(parts, options)[0], options)
+    else:
+        limits = {"per_class": per_class, "max_conditions": max_conditions}
+        model.run(_part, tables, options, target=target, **limits)
 
 
 def _part(
