@@ -1,0 +1,158 @@
+"""`ppdm knn`: label queries by their nearest rows at all sites."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ppdm import files
+from ppdm.cli.commands.reduct import ColumnOptions
+from ppdm.cli.options import JOBS, JobOptions, with_options
+from ppdm.cli.output import Report, grid
+from ppdm.cli.running import finish, run
+from ppdm.errors import InputError
+
+if TYPE_CHECKING:
+    from ppdm.neighbors.classify import KnnResult
+    from ppdm.neighbors.nearest import NearestResult
+    from ppdm.net.session import Session
+
+
+def _option(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Distances")
+
+
+@dataclass(frozen=True)
+class DistanceOptions:
+    """What is measured, how often, and whether distances leave. All must state the same."""
+
+    standardize: Annotated[
+        bool, _option("--standardize", None, "Scale numbers by their mean and variance, opened.")
+    ] = False
+    places: Annotated[
+        int | None, _option("--places", "N", "Round numbers to N decimal places, which is faster.")
+    ] = None
+    max_queries: Annotated[
+        int, _option("--max-queries", "N", "The most queries that the asker may bring to one run.")
+    ] = 10_000
+    reveal: Annotated[
+        Literal["answer", "summaries"],
+        _option("--reveal", None, "The papers' summaries are fast, but give away rows."),
+    ] = "answer"
+    distance_step: Annotated[
+        float | None,
+        _option(
+            "--distance-step", "STEP", "Round summaries' squared distances down to a multiple."
+        ),
+    ] = None
+
+
+def measured(result: "KnnResult | NearestResult") -> tuple[dict[str, Any], list[str]]:
+    """The fields and lines that say what was measured."""
+    fields = {
+        name: getattr(result, name) for name in ("numeric", "categorical", "places", "rounded")
+    }
+    lines = []
+    if result.categorical:
+        lines.append(f"compared as categories: {', '.join(result.categorical)}")
+    if result.rounded:
+        lines.append(f"numbers rounded to {result.places} decimal places")
+    return fields, lines
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel=JOBS)(knn)
+
+
+@with_options
+def knn(
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of classes.")],
+    options: JobOptions,
+    distance: DistanceOptions,
+    columns: ColumnOptions,
+    tables: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="TABLE",
+            help="Your table (an asker may have none), or one per owner to rehearse here.",
+            show_default=False,
+        ),
+    ] = None,
+    queries: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The rows to label. Only the asker has any.")
+    ] = None,
+    k: Annotated[int, typer.Option("-k", "--k", metavar="K", help="How many neighbours vote.")] = 5,
+    split: Annotated[
+        Literal["rows", "columns"],
+        typer.Option(help="Whether the tables are stacked, or joined on the names they share."),
+    ] = "rows",
+    min_k: Annotated[
+        int, typer.Option(metavar="K", help="Allow a smaller k. All owners must state it.")
+    ] = 3,
+    route: Annotated[
+        Literal["batched", "stationary", "mobile"],
+        _option("--route", None, "How summaries travel: all at once, one by one, or on a tour."),
+    ] = "batched",
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the queries with their labels.")
+    ] = None,
+) -> None:
+    """Label secret queries by a vote of their nearest rows at all sites."""
+    if output is not None:
+        if queries is None:
+            raise InputError("Only the asker gets labels to save.", hint="Drop --output.")
+        files.check_output(output, queries, *tables or ())
+    settings = {"target": target, "k": k, "split": split, "min_k": min_k, "route": route}
+    settings |= vars(distance) | columns.settings()
+    first, rest = (tables[0], tables[1:]) if tables else (None, [])
+    part = partial(_part, options=options, settings=settings)
+    parts = [partial(part, source=first, queries=queries, output=output)]
+    finish(run(parts + [partial(part, source=table) for table in rest], options)[0], options)
+
+
+def _part(
+    session: "Session",
+    source: str | None,
+    options: JobOptions,
+    settings: dict[str, Any],
+    queries: Path | None = None,
+    output: Path | None = None,
+) -> Report:
+    from ppdm.neighbors.classify import knn
+    from ppdm.tables.values import cells_from, written
+    from ppdm.tables.writing import write_table
+
+    table = None if source is None else options.reading.table(source)
+    # A sheet or an SQL query picks out the table, not the queries.
+    plain = options.reading if source is None else replace(options.reading, sheet=None, query=None)
+    asked = None if queries is None else plain.table(queries)
+    result = knn(
+        session, table, queries=asked, ignore=options.ignore, products=options.products, **settings
+    )
+    fields, lines = measured(result)
+    fields = {"labels": result.labels, "classes": result.classes, **fields}
+    fields["left_out"] = result.left_out
+    if result.left_out:
+        lines.append(f"left out as identifiers: {', '.join(result.left_out)}")
+    if asked is None or result.labels is None:
+        return Report(
+            fields, ["Served the queries; the asker has the labels.", *lines], result.receipt
+        )
+
+    header = [asked.origin.unit, settings["target"]]
+    rows = [[asked.line(row), written(label)] for row, label in enumerate(result.labels)]
+    if result.neighbours is not None:
+        pairs = zip(result.neighbours.squared.tolist(), result.neighbours.labels or (), strict=True)
+        fields["neighbours"] = [list(zip(*pair, strict=True)) for pair in pairs]
+        header.append("neighbours (squared distance: class)")
+        for row, found in zip(rows, fields["neighbours"], strict=True):
+            row.append(", ".join(f"{squared:g}: {written(label)}" for squared, label in found))
+    if output is None:
+        return Report(fields, [*grid(header, rows), *lines], result.receipt)
+    name = settings["target"]
+    while asked.has(name):
+        name = f"predicted_{name}"
+    write_table(asked.with_column(name, cells_from(result.labels)), output)
+    return Report(fields, [f"Saved {len(rows):,} labels in {output}.", *lines], result.receipt)

@@ -1,0 +1,125 @@
+"""The cells of one's own table, as the search needs them. Nothing here talks to a peer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.crypto.digests import Keys, digest
+from ppdm.errors import InputError
+from ppdm.net.session import Session
+from ppdm.protocols.columns import Column, read_columns
+from ppdm.protocols.declarations import Declaration, Declarations, declare, listed
+from ppdm.tables.table import Numbers, Table, fold
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """When two cells are the same category. Every owner states the same."""
+
+    case_sensitive: bool
+    declared: Mapping[str, Declaration]
+    """By folded column name."""
+
+    def levels(self, table: Table, name: str) -> list[str]:
+        """The value of each code of `codes`. Synonyms make some of them equal."""
+        synonyms = self.declared.get(fold(name), Declaration()).synonyms
+        found = table.categories(name, case_sensitive=self.case_sensitive)
+        return [synonyms.get(level, level) for level in found.levels]
+
+    def codes(self, table: Table, name: str) -> NDArray[np.int32]:
+        return table.categories(name, case_sensitive=self.case_sensitive).codes
+
+    def digests(self, table: Table, name: str, salt: bytes) -> Keys:
+        return digest(self.levels(table, name), salt)[self.codes(table, name)]
+
+
+@dataclass(frozen=True)
+class ColumnRules:
+    """How the owners read their columns: the keyword arguments of `read_columns`."""
+
+    columns: Declarations | None
+    accept: Sequence[str]
+    include: Sequence[str]
+    case_sensitive: bool
+
+    @property
+    def names(self) -> list[str]:
+        return names_of([*(self.columns or ()), *listed(self.accept), *listed(self.include)])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """For owners who hold different columns, and so cannot compare them one by one."""
+        return {
+            "columns": {fold(name): each for name, each in (self.columns or {}).items()},
+            "accept": names_of(self.accept),
+            "case_sensitive": self.case_sensitive,
+        }
+
+    def within(self, table: Table) -> "ColumnRules":
+        """Only what concerns this table's columns."""
+        return replace(
+            self,
+            columns={name: each for name, each in (self.columns or {}).items() if table.has(name)},
+            accept=[name for name in listed(self.accept) if table.has(name)],
+            include=[name for name in listed(self.include) if table.has(name)],
+        )
+
+    def spelling(self, session: Session, *tables: Table | None) -> Spelling:
+        declared: dict[str, Declaration] = {}
+        for table in tables:
+            if table is not None:
+                columns = self.within(table).columns or {}
+                found = declare(table, session.study_columns, columns, {}, self.case_sensitive)
+                declared |= {fold(name): each for name, each in found.items()}
+        return Spelling(self.case_sensitive, declared)
+
+    def read(self, session: Session, table: Table, target: str | None = None) -> dict[str, Column]:
+        """Count and check the columns. Numbers with a stray word are not taken for categories."""
+        found = read_columns(session, table, target=target, **vars(self))
+        for name, column in found.items():
+            mostly_numbers = 2 * column.counts[column.numeric].sum() > column.filled_counts.sum()
+            if column.is_target or column.declared.vouched:
+                continue
+            if column.kind == "text" and mostly_numbers:
+                words = (column.filled & ~column.numeric)[column.codes(table)]
+                place = table.place(int(words.argmax()))
+                raise InputError(
+                    f"Column {name!r} holds numbers, but text in {place}.",
+                    hint="Correct the cell. If these are codes, all owners add --accept COLUMN.",
+                )
+            if column.kind != "text":
+                numbers_of(table, name)
+        return found
+
+    def kinds(
+        self, session: Session, table: Table, names: Sequence[str]
+    ) -> tuple[list[str], list[str]]:
+        """Which of these columns, that no other site supplies, are numeric and which are not."""
+        table = table.select(names)
+        found = self.within(table).read(session, table)
+        text = [name for name in names if found[table.find(name)].kind == "text"]
+        return [name for name in names if name not in text], text
+
+
+def numbers_of(table: Table, name: str) -> Numbers:
+    """A column of numbers, none of them missing."""
+    numbers = table.numbers(name)
+    refuse_missing(table, name, numbers.missing)
+    return numbers
+
+
+def refuse_missing(table: Table, name: str, missing: NDArray[np.bool_]) -> None:
+    if missing.any():
+        raise InputError(
+            f"Column {table.find(name)!r} has no value at {table.place(int(missing.argmax()))}.",
+            hint="Nearest neighbours need every number and class. Fill the cell (`ppdm clean` "
+            "can), remove the row, or ignore the column.",
+        )
+
+
+def names_of(names: str | Sequence[str]) -> list[str]:
+    """Folded column names, sorted."""
+    return sorted({fold(name) for name in listed(names)})

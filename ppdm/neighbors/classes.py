@@ -1,0 +1,92 @@
+"""The classes that all owners vote among, numbered in the order that breaks ties."""
+
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+
+import msgspec
+import numpy as np
+
+from ppdm.errors import InputError, ProtocolError
+from ppdm.neighbors.cells import Spelling, refuse_missing
+from ppdm.neighbors.joins import Ints
+from ppdm.neighbors.voting import class_bits
+from ppdm.net.jobs import Opening
+from ppdm.net.session import Session
+from ppdm.protocols.union import pooled_names
+from ppdm.tables.table import Table
+
+Label = bool | int | float | str
+
+MAX_CLASSES = 1000
+
+CLASS_OPENINGS = (
+    Opening("class names", to="all owners", what="the class names, and how many sites have each"),
+)
+
+
+@dataclass(frozen=True)
+class OwnClasses:
+    """One's own classes: each row's code, and each code's canonical name and label as written."""
+
+    codes: Ints
+    levels: list[str]
+    labels: list[Label]
+
+    @classmethod
+    def read(cls, table: Table | None, target: str, spelling: Spelling) -> "OwnClasses":
+        if table is None:
+            return cls(np.zeros(0, np.int64), [], [])
+        refuse_missing(table, target, table.missing(target))
+        codes, levels = spelling.codes(table, target), spelling.levels(table, target)
+        if len(levels) > MAX_CLASSES:
+            raise InputError(
+                f"The target {target!r} has more than {MAX_CLASSES} classes.",
+                hint="Choose a column of classes: their names are shown to every owner.",
+            )
+        cells, written = table.column(target).cells, table.identifiers(target)
+        labels = []
+        for row in np.unique(codes, return_index=True)[1].tolist():
+            cell = cells[row].as_py()
+            labels.append(cell if isinstance(cell, bool | int | float) else written[row].as_py())
+        return cls(codes.astype(np.int64), levels, labels)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """All owners' classes from the smallest up, and the number of each of one's own rows."""
+
+    labels: list[Label]
+    mine: Ints
+
+    @property
+    def bits(self) -> int:
+        return class_bits(len(self.labels))
+
+    def of_keys(self, keys: Ints) -> list[Label]:
+        """The labels that these keys carry in their low bits."""
+        return [self.labels[number] for number in (keys & (1 << self.bits) - 1).tolist()]
+
+
+def agree_classes(session: Session, own: OwnClasses, bound: int) -> Classes:
+    """Open the class names, of which there are at most `bound`. One's own spelling is kept."""
+    names = {(0, json.dumps(pair)): 1 for pair in zip(own.levels, own.labels, strict=True)}
+    try:
+        pooled = [
+            msgspec.json.decode(text, type=tuple[str, Label])
+            for _, text in pooled_names(session, names, bound, "class names")
+        ]
+    except msgspec.DecodeError:
+        raise ProtocolError("The class names that the owners stated cannot be read.") from None
+    labels = dict(pooled) | dict(zip(own.levels, own.labels, strict=True))
+    if all(map(_is_number, labels)):
+        order = sorted(labels, key=lambda level: (Decimal(level), level))
+    else:
+        order = sorted(labels)
+    number = {level: place for place, level in enumerate(order)}
+    mine = np.array([number[level] for level in own.levels], np.int64)[own.codes]
+    return Classes([labels[level] for level in order], mine)
+
+
+def _is_number(level: str) -> bool:
+    return level.removeprefix("-").replace(".", "", 1).isdecimal()

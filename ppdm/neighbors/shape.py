@@ -1,0 +1,107 @@
+"""Opening the shape of a join: which tuples of keys each site has, as opaque numbers."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppdm.errors import ProtocolError
+from ppdm.neighbors.cells import Spelling
+from ppdm.neighbors.joins import Ints, Relation, distinct_rows
+from ppdm.neighbors.routes import Matrix
+from ppdm.neighbors.schema import Schema, key_digests
+from ppdm.net.jobs import Opening, Party
+from ppdm.net.session import Session
+from ppdm.protocols.group import Group
+from ppdm.protocols.intersection import intersect
+from ppdm.tables.table import Table
+
+COMMON_VALUES_OPENING = Opening(
+    "common values",
+    to="the sites that share a column",
+    what="the values of that column that all of them have",
+)
+
+
+@dataclass(frozen=True)
+class OwnTuples:
+    """One's rows whose keys all have a number, grouped by their tuple of keys."""
+
+    relation: Relation
+    rows: Ints
+    groups: Ints
+    """For each of `rows`, its tuple's position in `relation`."""
+
+    @classmethod
+    def of(cls, keys: tuple[int, ...], numbers: Ints) -> "OwnTuples":
+        """From each row's number for each key, which is -1 if the value does not join."""
+        rows = np.flatnonzero((numbers >= 0).all(axis=1))
+        tuples, groups = distinct_rows(numbers[rows])
+        return cls(Relation(keys, tuples), rows, groups)
+
+    @property
+    def counts(self) -> Ints:
+        return np.bincount(self.groups)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Every site's tuples with their capped row counts, in the order of the schema's sites."""
+
+    relations: dict[Party, Relation]
+    counts: dict[Party, Ints]
+    mine: OwnTuples
+
+
+def open_shape(
+    session: Session,
+    schema: Schema,
+    table: Table,
+    rows: Mapping[Party, int],
+    measured: Collection[str],
+    spelling: Spelling,
+    cap: int,
+) -> Shape:
+    """Number the values that join, and announce each site's tuples of those numbers.
+
+    Learns:  The holders of a key learn its common values, but not those that one of them lacks.
+             Everyone learns each site's tuples as numbers, in an order that says nothing of the
+             values, and their row counts up to `cap`.
+    Assumes: Parties follow the protocol, though any of them may pool what they saw.
+    Costs:   One private intersection per key, and 8 bytes per tuple and key.
+    """
+    keys, salt = schema.keys_of(session.me), session.joint_seed()
+    numbers = np.full((table.rows, len(keys)), -1, np.int64)
+    for column, key in enumerate(schema.keys[number] for number in keys):
+        session.progress("Matching keys", column, len(keys))
+        digests, present = key_digests(table, key, measured, spelling, salt)
+        whole = digests[present].view("V16").reshape(-1)
+        distinct, value_of = np.unique(whole, return_inverse=True)
+        sizes = {holder: rows[holder] for holder in key.holders}
+        common = intersect(
+            Group(session, key.holders),
+            distinct.view(np.uint64).reshape(-1, 2),
+            sizes,
+            "common values",
+        )
+        if common is not None:
+            number_of = np.full(len(distinct), -1)
+            number_of[common] = np.arange(len(common))
+            numbers[present, column] = number_of[value_of]
+
+    mine = OwnTuples.of(keys, numbers)
+    said = Matrix.of(np.column_stack([mine.relation.tuples, np.minimum(mine.counts, cap)]))
+    limit = 8 * max(rows.values()) * (len(schema.keys) + 1) + 64
+    stated = session.announce("join shape", said, Matrix, limit=limit)
+    relations, counts = {}, {}
+    for site in schema.sites:
+        relations[site], counts[site] = counted_tuples(schema, site, stated[site].array)
+    return Shape(relations, counts, mine)
+
+
+def counted_tuples(schema: Schema, site: Party, stated: Ints) -> tuple[Relation, Ints]:
+    """Read a site's matrix of tuples, each followed by its row count."""
+    keys = schema.keys_of(site)
+    if stated.shape[1] != len(keys) + 1 or (stated >> 31).any() or not stated[:, -1].all():
+        raise ProtocolError(f"{site} stated tuples that do not fit its keys.")
+    return Relation(keys, stated[:, :-1]), stated[:, -1]

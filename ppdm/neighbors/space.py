@@ -1,0 +1,281 @@
+"""The public space in which distances are measured: which columns, at what scale, how far."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ppdm.errors import GuardError, InputError, ProtocolError
+from ppdm.neighbors.cells import Spelling, numbers_of
+from ppdm.neighbors.points import Points
+from ppdm.net.jobs import MIN_ROWS, Opening, Party
+from ppdm.net.runs import Run
+from ppdm.net.session import Session
+from ppdm.protocols.decimals import MAX_PLACES, Scale, scale_of
+from ppdm.protocols.totals import wide_sum
+from ppdm.tables.table import Table
+
+FEWEST_PLACES = 3
+"""Numbers are never rounded further than this unless the owners state it."""
+_STANDARD_PLACES = 15
+_LIMIT = 1 << 24
+
+SPACE_OPENINGS = (
+    Opening(
+        "scales",
+        to="all owners",
+        what="per owner and feature, its decimal places and a power-of-two bound on its numbers, "
+        "or on how many categories it has",
+    ),
+    Opening(
+        "moments",
+        to="all owners",
+        what="the mean and variance of each numeric feature",
+        when="standardize",
+    ),
+)
+QUERY_SCALE_OPENING = Opening(
+    "query scales",
+    to="all owners",
+    what="those places and bounds, raised only where a query goes beyond every site's",
+)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The settings that decide what a distance is. Every owner states the same."""
+
+    standardize: bool
+    places: int | None
+    distance_step: float | None
+    spelling: Spelling
+
+    def __post_init__(self) -> None:
+        places, step = self.places, self.distance_step
+        if places is not None and not (isinstance(places, int) and 0 <= places <= MAX_PLACES):
+            raise InputError(
+                f"places must be a whole number from 0 to {MAX_PLACES}.",
+                hint="Leave it out to keep as many decimal places as fit.",
+            )
+        if step is not None and not 0 < step < math.inf:
+            raise InputError("distance_step must be above 0.", hint="Or leave it out.")
+
+    @property
+    def settings(self) -> dict[str, object]:
+        step = self.distance_step and float(self.distance_step)
+        stated = {"places": self.places, "distance_step": step}
+        return {"standardize": bool(self.standardize)} | {
+            name: value for name, value in stated.items() if value is not None
+        }
+
+    def check(self, table: Table) -> None:
+        if self.standardize and 0 < table.rows < MIN_ROWS:
+            raise GuardError(
+                f"Standardising opens means and variances, which give away a table of fewer than "
+                f"{MIN_ROWS} rows.",
+                hint="Scale the columns by constants that all owners agree on instead.",
+            )
+
+
+class _Columns(msgspec.Struct):
+    """The features for which one owner has rows, by folded name."""
+
+    numeric: dict[str, Scale]
+    level_bits: dict[str, Annotated[int, msgspec.Meta(ge=0, le=40)]]
+
+
+@dataclass(frozen=True)
+class Space:
+    """What every owner knows of the features. Names are folded."""
+
+    measure: Measure
+    scales: dict[str, Scale]
+    categorical: tuple[str, ...]
+    level_bits: dict[Party, dict[str, int]]
+    moments: dict[str, tuple[Fraction, float]]
+    """If standardised, each numeric feature's mean and standard deviation."""
+    salt: bytes
+    places: int = 0
+    rounded: bool = False
+
+    @property
+    def bounds(self) -> dict[str, int]:
+        """The most that a number's units can be, without its sign."""
+        unit = 10**self.places
+        return {
+            name: -((1 - (1 << scale.bits)) * unit // 10**scale.places)
+            for name, scale in self.scales.items()
+        }
+
+    @property
+    def mismatch(self) -> int:
+        return int(100**self.places) if self.categorical else 0
+
+    @property
+    def step(self) -> int:
+        """`distance_step` in the units of squared distances."""
+        step = Fraction(str(self.measure.distance_step or 0)) * 100**self.places
+        return min(max(1, math.ceil(step)), 2**63 - 1)
+
+    def key_bits(self, tie_bits: int) -> int:
+        """The narrowest ring in which any two keys can be compared."""
+        farthest = sum(4 * bound**2 for bound in self.bounds.values())
+        return (farthest + self.mismatch * len(self.categorical)).bit_length() + tie_bits + 1
+
+    def points(self, table: Table, names: Collection[str] | None = None) -> Points:
+        """A table's rows, in all features or in some."""
+        numeric = [name for name in self.scales if names is None or name in names]
+        categorical = [name for name in self.categorical if names is None or name in names]
+        numbers = np.empty((table.rows, len(numeric)), np.int64)
+        tags = np.empty((table.rows, len(categorical)), np.uint64)
+        for column, name in enumerate(numeric):
+            if self.moments:
+                numbers[:, column] = np.rint(self.scores(table, name) * 10**self.places)
+            else:
+                numbers[:, column] = numbers_of(table, name).at(self.places)
+        for column, name in enumerate(categorical):
+            tags[:, column] = self.measure.spelling.digests(table, name, self.salt)[:, 0]
+        return Points(numbers, tags, self.mismatch)
+
+    def scores(self, table: Table, name: str) -> NDArray[np.float64]:
+        mean, deviation = self.moments[name]
+        _check_digits(name, _scale(table, name))
+        numbers = numbers_of(table, name)
+        unit = 10**numbers.places
+        # Centred as integers: floats would lose a small spread around a large mean.
+        centre = round(mean * unit)
+        fits = max(numbers.bits, centre.bit_length()) < 62
+        gaps = (numbers.units if fits else numbers.units.astype(object)) - centre
+        return np.asarray((gaps.astype(float) - float(mean * unit - centre)) / unit / deviation)
+
+
+def agree_space(
+    session: Session,
+    run: Run,
+    table: Table,
+    numeric: Sequence[str],
+    categorical: Sequence[str],
+    measure: Measure,
+) -> Space:
+    """Pool what the owners state of the features that each supplies. `fitted` completes it.
+
+    Learns:  Everyone learns `SPACE_OPENINGS`.
+    Costs:   Two rounds, and one more to standardise.
+    """
+    if not table.rows:
+        numeric = categorical = ()
+    spelling = measure.spelling
+    mine = _Columns(
+        {name: _scale(table, name) for name in numeric},
+        {name: (len({*spelling.levels(table, name)}) - 1).bit_length() for name in categorical},
+    )
+    stated = session.announce("scales", mine, _Columns, limit=_LIMIT)
+    names = dict.fromkeys(name for said in stated.values() for name in said.numeric)
+    scales = {
+        name: _covering(said.numeric[name] for said in stated.values() if name in said.numeric)
+        for name in names
+    }
+    moments = {}
+    if measure.standardize and scales:
+        rows = {n: sum(run.rows[o] for o in stated if n in stated[o].numeric) for n in scales}
+        moments = _pooled_moments(session, table, numeric, scales, rows)
+        # None of n numbers lies more than √n deviations from their mean.
+        scales = {name: _standard_scale(math.sqrt(rows[name])) for name in scales}
+    levels = {owner: said.level_bits for owner, said in stated.items()}
+    others = tuple(dict.fromkeys(name for said in levels.values() for name in said))
+    return Space(measure, scales, others, levels, moments, session.joint_seed())
+
+
+def covering_queries(session: Session, space: Space, asker: Party, queries: Table | None) -> Space:
+    """Let the asker widen the bounds that its queries pass. Others say nothing of a query."""
+    needed = None
+    if queries is not None:
+        needed = [_widened(space, queries, name) for name in space.scales]
+    told = session.tell("query scales", needed, list[Scale], sender=asker, limit=_LIMIT)
+    if told is None or len(told) != len(space.scales):
+        raise ProtocolError(f"{asker} stated the scales of other columns.")
+    return replace(space, scales=dict(zip(space.scales, told, strict=True)))
+
+
+def fitted(space: Space, run: Run, tie_bits: int) -> Space:
+    """Choose the decimal places: all that the numbers have, or else as many as fit 64 bits."""
+    exact = max((scale.places for scale in space.scales.values()), default=0)
+    exact = _STANDARD_PLACES if space.moments else exact
+    stated = space.measure.places
+    most = exact if stated is None else min(stated, exact)
+    fewest = min(FEWEST_PLACES, most) if stated is None else most
+    for places in range(most, fewest - 1, -1):
+        trial = replace(space, places=places, rounded=places < exact)
+        if trial.key_bits(tie_bits) <= 64:
+            run.note("places", places)
+            run.note("rounded", trial.rounded)
+            return trial
+    bounds = space.bounds
+    raise InputError(
+        f"Column {max(bounds, key=bounds.__getitem__)!r} is too large for squared distances at "
+        f"{fewest} decimal places to fit 64 bits.",
+        hint="All owners can standardise (--standardize), ignore the column, write it in a larger "
+        "unit, or state fewer decimal places (--places).",
+    )
+
+
+def _scale(table: Table, name: str) -> Scale:
+    numbers = numbers_of(table, name)
+    return scale_of(numbers.units, numbers.places, f"Column {name!r}")
+
+
+def _check_digits(name: str, scale: Scale) -> None:
+    if scale.bits > 500 or scale.places > 150:
+        raise InputError(
+            f"Column {name!r} has too many digits to standardise.", hint="Round or rescale it."
+        )
+
+
+def _covering(scales: Iterable[Scale]) -> Scale:
+    scales = list(scales)
+    places = max(scale.places for scale in scales)
+    largest = max(((1 << scale.bits) - 1) * 10 ** (places - scale.places) for scale in scales)
+    return Scale(largest.bit_length(), places)
+
+
+def _standard_scale(largest: float) -> Scale:
+    return Scale(math.ceil(min(largest, 2.0**64)).bit_length(), 0)
+
+
+def _widened(space: Space, queries: Table, name: str) -> Scale:
+    if space.moments:
+        needed = _standard_scale(float(abs(space.scores(queries, name)).max()))
+    else:
+        places = max(_scale(queries, name).places, space.scales[name].places)
+        needed = scale_of(numbers_of(queries, name).at(places), places, f"Column {name!r}")
+    return _covering([space.scales[name], needed])
+
+
+def _pooled_moments(
+    session: Session,
+    table: Table,
+    mine: Collection[str],
+    scales: Mapping[str, Scale],
+    rows: Mapping[str, int],
+) -> dict[str, tuple[Fraction, float]]:
+    """Means and standard deviations from exact sums. A constant column keeps its scale."""
+    parts = []
+    for name, scale in scales.items():
+        _check_digits(name, scale)
+        units = numbers_of(table, name).at(scale.places).tolist() if name in mine else []
+        parts += [sum(units), sum(unit * unit for unit in units)]
+    bound = max(rows[name] << 2 * scale.bits for name, scale in scales.items())
+    totals = wide_sum(session, parts, bound, "moments")
+    moments = {}
+    for (name, scale), total, squares in zip(
+        scales.items(), totals[::2], totals[1::2], strict=True
+    ):
+        unit = rows[name] * 10**scale.places
+        variance = Fraction(rows[name] * squares - total**2, unit**2)
+        moments[name] = (Fraction(total, unit), math.sqrt(variance) or 1.0)
+    return moments

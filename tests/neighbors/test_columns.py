@@ -1,0 +1,153 @@
+import random
+
+import pytest
+
+from ppdm import InputError, knn, simulate
+from ppdm.neighbors import joins
+from tests.neighbors.tables import SCHEMAS, columns, load, random_sites, read
+from tests.oracles.neighbors import classify, join, neighbours
+
+
+def ask(sites, asked, **settings):
+    tables = [columns(site) if site else None for site in sites]
+    return simulate(
+        knn, *tables, target="class", queries=columns(asked), split="columns", **settings
+    )
+
+
+def pairs(summary):
+    rows = zip(summary.units.tolist(), summary.labels, strict=True)
+    return [list(zip(*row, strict=True)) for row in rows]
+
+
+@pytest.fixture
+def khedr(vectors):
+    folder = vectors / "khedr"
+    return [read(folder / f"site{n}.csv") for n in (1, 2, 3)], load(folder / "expected.json")
+
+
+@pytest.mark.parametrize("trust", ["none", "dealer", "trusted"])
+def test_khedrs_example(khedr, trust):
+    sites, case = khedr
+    results = ask(sites, [case["query"]], k=case["k"], trust=trust)
+    assert [result.labels for result in results] == [[case["class"]], None, None]
+
+
+def test_khedrs_example_for_every_k(khedr):
+    sites, case = khedr
+    for k, label in case["class_by_k"].items():
+        assert ask(sites, [case["query"]], k=int(k), min_k=1, trust="trusted")[0].labels == [label]
+    everything = ask(sites, [case["query"]], k=case["join_rows"], reveal="summaries")[0]
+    assert pairs(everything.neighbours) == [list(map(tuple, case["all_neighbours"]))]
+
+
+@pytest.mark.parametrize(
+    ("route", "count"),
+    [
+        ("stationary", "one_summary_per_message"),
+        ("batched", "batched_rounds_described"),
+        ("mobile", "mobile_tours_eq10"),
+    ],
+)
+def test_khedrs_routes_take_the_corrected_number_of_messages(khedr, route, count):
+    sites, case = khedr
+    result = ask(sites, [case["query"]], reveal="summaries", route=route)[0]
+    notes, messages = result.receipt.notes, case["messages"]
+
+    assert pairs(result.neighbours) == [list(map(tuple, case["neighbours"]))]
+    assert notes["exchanges"] == messages[count]
+    assert (notes["preshared"], notes["shared"]) == (messages["r"], messages["t"])
+
+
+def test_each_site_sends_khedrs_unshared_distances(khedr):
+    sites, case = khedr
+    result = ask(sites, [{name: case["query"][name] for name in "def"}], reveal="summaries")[0]
+    for site, summary in enumerate(result.summaries.values()):
+        sent = {tuple(summary.units[0, summary.tuples == each]) for each in summary.tuples}
+        assert sent == {tuple(each["unshared_sq_by_site"][site]) for each in case["shared"]}
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_random_schemas_equal_the_explicit_join(schema):
+    rng = random.Random(schema)
+    for route in "batched", "stationary", "mobile":
+        sites = random_sites(rng, schema)
+        for row in rng.choice(sites):
+            row["class"] = rng.randrange(3)
+        joined = join(*sites)
+        names = sorted({name for name in joined[0] if name not in (None, "class")})
+        names = rng.sample(names, rng.randint(1, len(names)))
+        asked = [{name: rng.randint(-4, 4) for name in names} for _ in range(4)]
+        k = min(len(joined), rng.choice([3, 4, 7]))
+
+        opened = ask(sites, asked, k=k, min_k=1, reveal="summaries", route=route)[0]
+        assert pairs(opened.neighbours) == [neighbours(joined, q, "class", k) for q in asked]
+    labels = ask(sites, asked, k=k, min_k=1, trust="trusted")[0].labels
+    assert labels == opened.labels == [classify(joined, q, "class", k) for q in asked]
+
+
+PEOPLE = [{"id": f"p{n}", "age": 20 + 5 * n, "sex": "fm"[n % 2]} for n in range(12)]
+CLINIC = [{"id": f"p{n}", "dose": n * n % 7, "class": "xyz"[n % 3]} for n in range(14, 1, -1)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"reveal": "summaries", "route": "mobile"}])
+def test_an_asker_without_rows_and_an_identifier_that_only_joins(settings):
+    asked = [{"age": age, "sex": "m", "dose": age % 7} for age in range(20, 80, 7)]
+    blank = {"id": "", "age": 20, "sex": "m", "dose": 6, "class": "x"}
+    sites = [[], [*PEOPLE, *[{name: blank[name] for name in PEOPLE[0]}] * 3], [*CLINIC, blank]]
+    sites[2] = [{name: row[name] for name in CLINIC[0]} for row in sites[2]]
+    result = ask(sites, asked, k=3, trust="dealer", **settings)[0]
+    assert result.labels == [classify(join(PEOPLE, CLINIC), q, "class", 3) for q in asked]
+
+
+def test_standardising_uses_each_sites_own_table():
+    def scaled(rows, name, table):
+        values = [row[name] for row in table]
+        mean = sum(values) / len(values)
+        deviation = (sum((value - mean) ** 2 for value in values) / len(values)) ** 0.5
+        return [row | {name: (row[name] - mean) / deviation} for row in rows]
+
+    asked = [{"age": age + 0.1, "dose": age % 7 + 0.3} for age in range(20, 80, 7)]
+    joined = join(scaled(PEOPLE, "age", PEOPLE), scaled(CLINIC, "dose", CLINIC))
+    queries = scaled(scaled(asked, "age", PEOPLE), "dose", CLINIC)
+    result = ask([PEOPLE, CLINIC], asked, k=3, standardize=True, trust="trusted")[0]
+    assert result.labels == [classify(joined, q, "class", 3) for q in queries]
+
+
+@pytest.mark.parametrize("reveal", ["answer", "summaries"])
+@pytest.mark.parametrize(
+    "sites",
+    [
+        [[{"a": 1, "x": 0}], [{"a": 2, "class": 0}]],
+        [
+            [{"a": n, "b": n, "x": 0} for n in (0, 1)],
+            [{"b": n, "c": n} for n in (0, 1)],
+            [{"a": n, "c": 1 - n, "class": 0} for n in (0, 1)],
+        ],
+    ],
+)
+def test_an_empty_join_is_a_clear_error(sites, reveal):
+    with pytest.raises(InputError, match="join of the tables is empty"):
+        ask(sites, [{"x": 0}], reveal=reveal, trust="trusted")
+
+
+@pytest.mark.parametrize(
+    ("asked", "settings", "words"),
+    [
+        ({"weight": 1}, {}, "No site has a column 'weight'"),
+        ({"age": 1}, {"ignore": ["sexx"]}, "'sexx'"),
+        ({"age": 1}, {"ignore": ["id"]}, "No column joins the table of bob"),
+        ({"age": 1}, {"k": 11}, "fewer than k = 11 rows"),
+        ({"age": 1}, {"k": 11, "reveal": "summaries"}, "fewer than k = 11 rows"),
+        ({"age": "old"}, {}, "not a finite number"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(asked, settings, words):
+    with pytest.raises(InputError, match=words):
+        ask([PEOPLE, CLINIC], [asked], trust="trusted", **settings)
+
+
+def test_a_join_of_too_many_tuples_is_refused_before_it_is_built(monkeypatch):
+    monkeypatch.setattr(joins, "MAX_TUPLES", 5)
+    with pytest.raises(InputError, match="more than 5 combinations"):
+        ask([PEOPLE, CLINIC], [{"age": 1}], trust="trusted")

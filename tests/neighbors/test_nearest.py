@@ -1,0 +1,126 @@
+import random
+
+import numpy as np
+import pytest
+
+from ppdm import Each, GuardError, InputError, nearest, simulate
+from tests.neighbors.tables import SCHEMAS, columns, listed, load, random_sites, read, without
+from tests.oracles.neighbors import nearest_rows
+
+
+def ask(sites, learner=0, **settings):
+    rows = [None] * len(sites)
+    rows[learner] = settings.pop("rows", range(len(sites[learner])))
+    results = simulate(nearest, *map(columns, sites), rows=Each(*rows), **settings)
+    assert [result.neighbours is None for result in results] == [each is None for each in rows]
+    return results[learner]
+
+
+def matrix(result):
+    return [[None if d < 0 else d for d in row] for row in result.distances.units.tolist()]
+
+
+@pytest.fixture
+def folder(vectors):
+    return vectors / "young_bhatnagar"
+
+
+@pytest.mark.parametrize(
+    ("names", "learner", "trust"),
+    [
+        ("d1 d2 d3", "d1", "trusted"),
+        ("d1 d2 d3", "d2", "none"),
+        ("d1 d2 d3", "d3", "dealer"),
+        ("d2 d3", "d2", "dealer"),
+        ("d2 d3", "d3", "none"),
+    ],
+)
+def test_young_and_bhatnagars_example(folder, names, learner, trust):
+    names = names.split()
+    case = load(folder / "expected.json")["learners" if "d1" in names else "d2_d3_only"][learner]
+    sites, place = [read(folder / f"{name}.csv") for name in names], names.index(learner)
+    wanted = [[row for _, row in case["nearest"].get(str(n), [])] for n in range(len(sites[place]))]
+
+    secure, opened = ask(sites, place, trust=trust), ask(sites, place, reveal="summaries")
+    assert secure.neighbours == opened.neighbours == wanted
+    assert matrix(opened) == case["squared_distances"]
+    assert secure.distances is None and secure.replies is None
+
+
+def test_khedrs_cyclic_tables(folder, vectors):
+    sites = [without(read(vectors / "khedr" / f"site{n}.csv"), "class") for n in (1, 2, 3)]
+    case = load(folder / "expected.json")["khedr_tables"]
+    assert matrix(ask(sites, reveal="summaries")) == case["squared_distances"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cycle",
+        "cycle_double_count",
+        "acyclic_wrong_tree",
+        "equal_shared_values",
+        "equal_shared_values_single_match",
+    ],
+)
+def test_counterexamples_to_the_papers_method(folder, name):
+    case = load(folder / "counterexamples.json")[name]
+    sites = [listed(table) for table in case["tables"]]
+    secure = ask(sites, rows=case["row"], k=2, trust="dealer")
+    opened = ask(sites, rows=case["row"], k=2, reveal="summaries")
+
+    assert secure.neighbours == opened.neighbours == [[row for _, row in case["neighbours"]]]
+    assert [[matrix(opened)[0][row], row] for row in opened.neighbours[0]] == case["neighbours"]
+
+
+def test_the_distance_is_no_metric_and_replies_betray_a_column(folder):
+    cases = load(folder / "counterexamples.json")
+    result = ask(list(map(listed, cases["not_a_metric"]["tables"])), reveal="summaries")
+    assert matrix(result) == cases["not_a_metric"]["squared_distances"]
+
+    sites = list(map(listed, cases["replies_reveal_column"]["tables"]))
+    replies = ask(sites, reveal="summaries").replies.units
+    seen = {f"{a},{b}": replies[a, b] for a, b in zip(*np.triu_indices(3, 1), strict=True)}
+    assert seen == cases["replies_reveal_column"]["child_replies"]
+    coarse = ask(sites, reveal="summaries", distance_step=100).replies.units
+    assert coarse[0].tolist() == [0, 0, 600]
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_random_schemas_equal_the_definition(schema):
+    rng = random.Random(schema)
+    for learner, settings in enumerate([{"trust": "trusted"}, {"reveal": "summaries"}] * 2):
+        sites = random_sites(rng, schema, rows=5)
+        learner = (learner + learner // 2) % len(sites)
+        names = sorted({name for site in sites for name in site[0]})
+        skipped, k = rng.sample(names, rng.randrange(3)), rng.randint(1, 3)
+        ordered = [sites[learner], *sites[:learner], *sites[learner + 1 :]]
+        wanted = [[row for _, row in nearest_rows(ordered, n, k, skipped)] for n in range(5)]
+        assert ask(sites, learner, k=k, id=skipped, **settings).neighbours == wanted
+
+
+def test_a_row_is_never_its_own_neighbour_even_among_duplicates():
+    sites = [[{"s": 0, "town": "a"}] * 4 + [{"s": 0, "town": "b"}], [{"s": 0, "v": 1}]]
+    result = ask(sites, rows=[3, 0, 4], k=2, trust="trusted")
+    assert result.neighbours == [[0, 1], [1, 2], [0, 1]]
+
+
+def test_the_cost_is_estimated_first_and_refused_above_the_limit(folder):
+    sites = [read(folder / f"{name}.csv") for name in ("d2", "d3")]
+    with pytest.raises(GuardError, match=r"about \d+ secure comparisons.*--max-transfers"):
+        ask(sites, max_transfers=100, trust="trusted")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"rows": 6}, "from 0 to 5"),
+        ({"rows": ["a"]}, "whole numbers"),
+        ({"id": "x9"}, "No site has a column 'x9'"),
+        ({"id": ["x2", "x3", "x4", "x5", "x6"]}, "no column to measure"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(folder, settings, words):
+    sites = [read(folder / f"{name}.csv") for name in ("d2", "d3")]
+    with pytest.raises(InputError, match=words):
+        ask(sites, trust="trusted", **settings)
