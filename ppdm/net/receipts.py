@@ -10,11 +10,14 @@ from ppdm.net.jobs import Party
 FORMAT = 1
 
 _TRUST_STATEMENTS = {
-    "none": "No third party took part. Each owner is trusted only to follow the protocol.",
-    "dealer": "The third party, {}, dealt random numbers and saw only sizes and step counts. "
-    "It is trusted not to collude with any owner.",
-    "trusted": "The third party, {}, saw the owners' inputs. It is trusted to keep them to itself.",
+    "none": "No third party {took} part. Each owner is trusted only to follow the protocol.",
+    "dealer": "The third party, {name}, {dealt} random numbers and {saw} only sizes and step "
+    "counts. It is trusted not to collude with any owner.",
+    "trusted": "The third party, {name}, {saw} the owners' inputs. "
+    "It is trusted to keep them to itself.",
 }
+_PAST = {"took": "took", "dealt": "dealt", "saw": "saw"}
+_PLANNED = {"took": "would take", "dealt": "would deal", "saw": "would see"}
 
 
 class Revealed(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -75,9 +78,9 @@ class Tally(msgspec.Struct, frozen=True):
     finished: str
 
 
-def trust_statement(trust: str, third_party: Party | None) -> str:
-    """Who had to be trusted for what, in plain words."""
-    return _TRUST_STATEMENTS[trust].format(third_party)
+def trust_statement(trust: str, third_party: Party | None, *, planned: bool = False) -> str:
+    """Who is trusted for what, in plain words, for a run that is over or only `planned`."""
+    return _TRUST_STATEMENTS[trust].format(name=third_party, **(_PLANNED if planned else _PAST))
 
 
 def merge_revealed(tallies: Mapping[Party, Tally]) -> tuple[Revealed, ...]:

@@ -97,7 +97,10 @@ class Study:
 
 def read_study(path: PathLike) -> Study:
     """Read and validate a study file."""
-    hint = "Put trust and third_party at the top, then each entry as `ppdm keygen` printed it."
+    hint = (
+        'It is TOML: at the top any trust ("none", "dealer" or "trusted") and third_party, '
+        "then each entry as `ppdm keygen` printed it."
+    )
     stated = read_toml(path, "the study", _StudyFile, hint)
     contacts = {name: _contact(name, entry) for name, entry in stated.parties.items()}
     if stated.third_party is not None and stated.third_party not in contacts:
