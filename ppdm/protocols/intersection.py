@@ -36,13 +36,12 @@ def intersect(
     keys = BlockCipher(group.session.joint_seed(group.members))(keys)
     asker = _asker(group, sizes)
     if len(group.members) == 2 and _plainly_enough(group, keys, sizes, label, min_count):
-        found = _match_directly(group, asker, keys, sizes)
+        found = _match_directly(group, asker, keys, sizes, label)
     else:
         common, key_at = _common_slots(group, keys, sizes)
         if not _enough(group, common, label, min_count):
             return None
-        opened = group.reveal(common, label, to=[asker])
-        found = None if opened is None or key_at is None else key_at[opened]
+        found = _keys_in(group, common, key_at, asker, label)
 
     told = None
     if found is not None:
@@ -72,6 +71,14 @@ def _common_slots(group: Group, keys: Keys, sizes: Sizes) -> tuple[Bits, Indices
     if not group.peers and key_at is not None:
         return key_at >= 0, key_at
     return all_(group, match), key_at
+
+
+def _keys_in(
+    group: Group, common: Bits, key_at: Indices | None, asker: Party, label: str
+) -> Indices | None:
+    """Open to the asker which of its slots hold a common key."""
+    opened = group.reveal(common, label, to=[asker])
+    return None if opened is None or key_at is None else key_at[opened & (key_at >= 0)]
 
 
 def _count(group: Group, common: Bits) -> tuple[Ring, int]:
@@ -104,7 +111,9 @@ def _plainly_enough(group: Group, keys: Keys, sizes: Sizes, label: str, min_coun
     return False
 
 
-def _match_directly(group: Group, asker: Party, keys: Keys, sizes: Sizes) -> Indices | None:
+def _match_directly(
+    group: Group, asker: Party, keys: Keys, sizes: Sizes, label: str
+) -> Indices | None:
     """The holder shows its pseudorandom outputs, shuffled; the asker looks for its own."""
     holder = next(member for member in group.members if member != asker)
     pair = Pair(group.session, asker, holder)
@@ -137,4 +146,7 @@ def _match_directly(group: Group, asker: Party, keys: Keys, sizes: Sizes) -> Ind
             shape = (run.stop - run.start,)
             shown = lane.recv("outputs", shape), lane.recv("outputs", shape, extra)
             matched[way, index.find(np.column_stack(shown))] = True
-    return seating.key_at[matched[:, :-1].reshape(-1) & (seating.key_at >= 0)]
+    # The asker holds the only share; opening it puts what the asker now knows on the receipt.
+    return _keys_in(
+        Group(group.session, [asker]), matched[:, :-1].reshape(-1), seating.key_at, asker, label
+    )

@@ -10,7 +10,8 @@ from ppdm.protocols.group import Group, ring
 from ppdm.protocols.intersection import intersect, overlap
 from ppdm.protocols.keyed import keyed_product
 from ppdm.protocols.lookups import lookup
-from tests.running import run_parties
+from ppdm.protocols.simulation import simulate
+from tests.running import run_parties, throwaway_job
 
 SETUPS = [(1, "none"), (2, "none"), (3, "none"), (2, "dealer"), (4, "dealer"), (3, "trusted")]
 everywhere = pytest.mark.parametrize(("owners", "trust"), SETUPS)
@@ -100,3 +101,13 @@ def test_large_sets_keep_the_threshold(common):
         assert (found, count) == (None, None)
     else:
         assert (sorted(found), count) == (list(range(9000 - common, 9000)), common)
+
+
+def test_the_receipt_lists_both_owners_when_they_match_directly():
+    def work(session, values):
+        with session.job(throwaway_job(["common"]), settings={}, rows=len(values)) as run:
+            intersect(Group(session), keys_of(values), run.rows, "common")
+        return run.receipt
+
+    receipt = simulate(work, range(5), range(3, 9))[0]
+    assert {party for opened in receipt.revealed for party in opened.to} == {"alice", "bob"}
