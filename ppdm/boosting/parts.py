@@ -38,6 +38,16 @@ def terms_of(rounds: Sequence[Round]) -> list[Term]:
     return list(terms.values())
 
 
+def _in_words(term: Term) -> str:
+    weight, factors = term[-1].step / UNIT, []
+    for each in term:
+        if each.rule is None or each.rule.test != "always":
+            factors.append(f" x [{each.rule or f'a rule of {each.owner}'}]")
+        elif each.rule.negated:
+            weight = -weight
+    return f"{weight:.3f}{''.join(factors) or ' for everyone'}"
+
+
 class Part(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Useless without the other owners' parts of the same run, but private: it has my rules."""
 
@@ -96,11 +106,8 @@ class Part(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             for term in terms_of(model)
             if term[-1].step and any(each.rule is not None for each in term)
         ]
-        return [
-            f"{name}: {term[-1].step / UNIT:.3f} x "
-            + " x ".join(f"[{each.rule or f'a rule of {each.owner}'}]" for each in term)
-            for name, term in sorted(mine, key=lambda pair: -pair[1][-1].step)
-        ]
+        mine.sort(key=lambda pair: -pair[1][-1].step)
+        return [f"{name}: {_in_words(term)}" for name, term in mine]
 
     def save(self, path: files.PathLike) -> None:
         """Write JSON that only the file's owner can read."""

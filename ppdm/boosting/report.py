@@ -6,12 +6,13 @@ from ppdm.boosting.training import BOOST, BoostResult
 
 def write_report(result: BoostResult, path: files.PathLike) -> None:
     """Write one self-contained page. It holds my rules, so only I may read the file."""
+    opened = {each.label for each in result.receipt.revealed}
     page = pages.render(
         "boost.html",
         result=result,
         part=result.part,
         test=result.evaluation,
-        openings=BOOST.opens,
+        openings=[each for each in BOOST.opens if each.label in opened],
         hidden=BOOST.hidden,
     )
     files.write(path, page, private=True)

@@ -27,8 +27,6 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     negated: bool = False
 
     def __str__(self) -> str:
-        if self.test == "always":
-            return "never" if self.negated else "always"
         if self.test == "at most":
             sign = ">" if self.negated else "<="
             tail = " or missing" if self.or_missing != self.negated else ""

@@ -143,6 +143,7 @@ def boost(
         if held_out:
             sizes = {owner: each.test_rows for owner, each in layouts.items()}
             test_rows = held_out.people.common(session, sizes, MIN_COUNT)
+            run.spend(queries=len(test_rows))
 
         part = Part(
             run=session.joint_seed().hex(),

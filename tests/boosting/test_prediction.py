@@ -96,7 +96,7 @@ def test_golden_parts_predict_and_read_as_words():
     assert result.scores.tolist() == [[-0.375], [0.625], [0.625]]
     assert Part.load(parts[0]).describe() == [
         "yes: 0.500 x [age > 50.5] x [a rule of bob]",
-        "yes: 0.125 x [always]",
+        "yes: 0.125 for everyone",
     ]
     assert Part.load(parts[1]).describe() == [
         'class 2 of 2: 0.500 x [a rule of alice] x [town is "ayr"]'
