@@ -6,6 +6,7 @@ to its own children carry pickles; the links between parties never do.
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
@@ -71,7 +72,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 def _collect(children: list[_Child], progress: terminal.Progress) -> list[Report]:
     """Serve the children until all have reported, or raise the root cause of a failure."""
     running = {child.pipe: child for child in children}
-    contacts: dict[_Child, object] = {}
+    contacts: dict[_Child, bytes] = {}
     reports: dict[_Child, Report] = {}
     hearsay: Failure | None = None
     while running and (ready := wait(list(running), _GRACE if hearsay else None)):
@@ -130,8 +131,9 @@ def _play(pipe: Connection, part: "Part | None", index: int, owners: int, trust:
             pipe.send((kind, content))
 
     def swap(contact: Any) -> Any:
-        say("contact", contact)
-        return pipe.recv()
+        # As bytes, so that the parent need not load the libraries that a contact is made with.
+        say("contact", pickle.dumps(contact))
+        return [pickle.loads(each) for each in pipe.recv()]
 
     try:
         try:

@@ -59,6 +59,8 @@ def _run(parts: Sequence[Part], options: JobOptions) -> list[Report]:
 
     with meeting.own_session(options) as session, terminal.progress_bar() as progress:
         session.on_progress = progress
+        if session.peers:
+            progress(f"meeting {receipts.listed(session.peers)}", 0, 0)
         return [parts[0](session)]
 
 

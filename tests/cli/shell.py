@@ -4,14 +4,15 @@ import json
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+import time
+from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 
 PATIENCE = 300  # Seconds; only there so that a hung process cannot hang the tests.
 
 
-def command(*arguments):
-    return [sys.executable, "-m", "ppdm", *map(str, arguments)]
+def command(*arguments, program=("-m", "ppdm")):
+    return [sys.executable, *program, *map(str, arguments)]
 
 
 def ppdm(*arguments, status=0, **popen):
@@ -30,10 +31,11 @@ def ppdm_json(*arguments, **popen):
 
 
 @contextmanager
-def started(*arguments, **popen):
+def started(*arguments, program=("-m", "ppdm"), **popen):
     """Start in the background, and kill the process if it outlives the block."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command(*arguments), encoding="utf-8", **pipes | popen) as process:
+    words = command(*arguments, program=program)
+    with subprocess.Popen(words, encoding="utf-8", **pipes | popen) as process:
         try:
             yield process
         finally:
@@ -68,3 +70,13 @@ def free_ports(count):
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
         ]
         return [server.getsockname()[1] for server in servers]
+
+
+def call(port):
+    """Connect to a port on this machine as soon as it is open."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(ConnectionRefusedError):
+            return socket.create_connection(("127.0.0.1", port))
+        time.sleep(0.05)
+    raise AssertionError(f"port {port} never opened")

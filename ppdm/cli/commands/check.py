@@ -81,13 +81,13 @@ def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoR
 
 def _compare(plans: dict[str, "Plan"], trust: TrustMode) -> None:
     from ppdm.net.proposals import Proposal, compare
+    from ppdm.tables.values import fold
 
-    compare(
-        {
-            owner: Proposal(VERSION, trust, its.job.name, its.settings, its.rows, list(its.columns))
-            for owner, its in plans.items()
-        }
-    )
+    def proposal(plan: "Plan") -> Proposal:
+        columns = {fold(name): name for name in plan.columns}
+        return Proposal(VERSION, trust, plan.job.name, plan.settings, plan.rows, columns)
+
+    compare({owner: proposal(plan) for owner, plan in plans.items()})
 
 
 def _parties(session: "Session") -> Report:

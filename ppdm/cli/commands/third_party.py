@@ -32,6 +32,7 @@ def third_party(
         from ppdm.protocols.third_party import assist
 
         session.on_progress = progress
+        progress(f"assisting {receipts.listed(session.owners)}", 0, 0)
         signed = assist(session)
     lines = [line for each in signed for line in receipts.describe(each)]
     fields = {"receipts": [each.to_dict() for each in signed]}

@@ -1,0 +1,89 @@
+"""`ppdm check`: the real command line, stopped before anything is sent."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from ppdm.cli.program import invoke
+from ppdm.errors import GuardError, InputError, MismatchError, PeerError
+from ppdm.rough_sets.reducts import REDUCT
+from tests.cli.shell import ended
+from tests.cli.studies import OWNERS, Study, write_numbers
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Study.create(tmp_path, OWNERS[:2])
+
+
+AS_BOB = ["--study", "study.toml", "--as", "bob"]
+
+
+def test_it_shows_what_a_job_declares_and_no_value(vectors, capsys):
+    table = str(vectors / "weather" / "alice.csv")
+    assert invoke(["check", "reduct", table, "--target", "playball", "--ignore", "day"]) == 0
+
+    printed = capsys.readouterr().out
+    assert all(opening.what in printed for opening in REDUCT.opens)
+    assert "23 rows" in printed
+    assert "Traffic: roughly" in printed
+    assert "sunny" not in printed.lower()
+
+
+def test_it_tries_the_links_and_leaves_a_waiting_peer_undisturbed(study, capsys):
+    with study.add_up("alice") as alice:
+        capsys.readouterr()
+        assert invoke(["check", *AS_BOB, "--wait", "120"]) == 0
+        assert "Link to alice: works." in capsys.readouterr().out
+        assert invoke(["check", "sum", "bob.csv", *AS_BOB, "--json"]) == 0
+        found = json.loads(capsys.readouterr().out)
+        assert (found["job"], found["rows"], found["columns"]) == ("sum", 12, ["a", "b"])
+        assert found["links"]["alice"]["linked"]
+
+        assert invoke(["sum", "bob.csv", *AS_BOB]) == 0
+        assert "234" in ended(alice)[0]
+
+
+def test_a_missing_link_is_a_network_failure_after_the_findings(study, capsys):
+    with pytest.raises(PeerError, match="no link to alice"):
+        invoke(["check", "sum", "bob.csv", *AS_BOB, "--wait", "0.2", "--receipt", "r.json"])
+    assert "It would open:" in capsys.readouterr().out
+    assert not Path("r.json").exists()
+
+
+def test_it_applies_the_owners_policy(study):
+    Path(os.environ["PPDM_HOME"], "policy.toml").write_text('jobs = ["reduct"]')
+    with pytest.raises(GuardError, match="does not allow the job sum"):
+        invoke(["check", "sum", "bob.csv", *AS_BOB])
+
+
+def test_it_opens_no_port_for_an_invite(study, capsys):
+    assert invoke(["check", "sum", "bob.csv", "--listen", "127.0.0.1:0"]) == 0
+    assert "invite:" not in capsys.readouterr().err
+
+
+def test_it_compares_the_tables_of_a_rehearsal(study):
+    other = write_numbers(Path("other.csv"), 1)
+    other.write_text(other.read_text().replace("a,b", "a,c"))
+    with pytest.raises(MismatchError, match="bob lacks 'b'"):
+        invoke(["check", "sum", "alice.csv", "other.csv"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "Name the study file"),
+        (["sum", "bob.csv", "--ignore", "c", *AS_BOB], "column"),
+        ([*AS_BOB, "--identity", "alice.key"], "but the study lists"),
+        ([*AS_BOB, "sum", "bob.csv"], "before the job's name"),
+        (["keygen", "eve"], "keygen is not a job"),
+        (["reduc", "bob.csv"], "reduc is not a job"),
+    ],
+)
+def test_it_refuses_what_the_real_run_would(study, arguments, words):
+    with pytest.raises(InputError, match=words):
+        invoke(["check", *arguments])
+    assert not Path("eve.key").exists()
