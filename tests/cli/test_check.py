@@ -50,7 +50,9 @@ def test_it_tries_the_links_and_leaves_a_waiting_peer_undisturbed(study, capsys)
 def test_a_missing_link_is_a_network_failure_after_the_findings(study, capsys):
     with pytest.raises(PeerError, match="no link to alice"):
         invoke(["check", "sum", "bob.csv", *AS_BOB, "--wait", "0.2", "--receipt", "r.json"])
-    assert "It would open:" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "It would open:" in printed
+    assert f"Fingerprint of alice: {study.keys['alice']['fingerprint']}" in printed
     assert not Path("r.json").exists()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -46,7 +47,9 @@ def check(
     """
     if not command:
         with meeting.study_session(membership, patience, trust) as session:
-            _conclude(_parties(session), _try_links(membership, patience, trust), json)
+            _conclude(
+                _parties(session, membership.study), _try_links(membership, patience, trust), json
+            )
     if (membership, patience, trust) != (Membership(), Patience(), None):
         raise InputError(
             "Options came before the job's name.",
@@ -70,7 +73,7 @@ def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoR
     mine = sessions[0]
     plans = {each.me: plan(each, part) for each, part in zip(sessions, parts, strict=False)}
     _compare(plans, mine.trust)
-    parties, job = _parties(mine), _job(plans[mine.me], len(mine.owners))
+    parties, job = _parties(mine, options.membership.study), _job(plans[mine.me], len(mine.owners))
     links = {}
     if options.membership.study is not None:
         links = _try_links(options.membership, options.patience, options.trust)
@@ -90,19 +93,25 @@ def _compare(plans: dict[str, "Plan"], trust: TrustMode) -> None:
     compare({owner: proposal(plan) for owner, plan in plans.items()})
 
 
-def _parties(session: "Session") -> Report:
+def _parties(session: "Session", study: Path | None) -> Report:
+    from ppdm.net.identity import fingerprint
     from ppdm.net.receipts import trust_statement
+    from ppdm.net.studies import read_study
 
-    statement = trust_statement(session.trust, session.third_party)
+    contacts = read_study(study).contacts if study else {}
+    fingerprints = {party: fingerprint(each.certificate) for party, each in contacts.items()}
+    statement = trust_statement(session.trust, session.third_party, planned=True)
     fields = {
         "me": session.me,
         "owners": session.owners,
         "third_party": session.third_party,
         "trust": session.trust,
+        "fingerprints": fingerprints,
     }
     lines = [
         f"You are {session.me}. Owners: {listed(session.owners)}.",
         f"Trust model: {session.trust}. {statement}",
+        *(f"Fingerprint of {party}: {digits}" for party, digits in fingerprints.items()),
     ]
     return Report(fields, lines)
 
