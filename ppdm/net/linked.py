@@ -34,10 +34,14 @@ class LinkedSession(Session):
 
     def _wait(self) -> dict[Party, Link]:
         meeting = self.start()
+        others = [party for party in self._parties if party != self.me]
+        self.progress(f"waiting for {', '.join(others)}")
         try:
-            return meeting.wait()
+            links = meeting.wait()
         finally:
             self._fault = meeting.fault
+        self.progress("linked")
+        return links
 
     def _hang_up(self, kind: Kind, notice: bytes) -> None:
         if self._meeting is not None:

@@ -81,9 +81,12 @@ def test_stray_connections_do_not_end_or_block_the_listener(monkeypatch):
 def test_a_lazy_host_opens_its_port_only_for_a_job():
     invites, made = [], threading.Event()
     host = listen(HERE, lazy=True, on_invite=lambda text: (invites.append(text), made.set()))
+    stages = []
+    host.on_progress = lambda stage, done, total: stages.append(stage)
     assert not invites
     results = together(within(lambda: host), within(lambda: made.wait() and join(invites[0])))
     assert [value for value, _ in results] == [2, 2]
+    assert stages == ["waiting for guest", "linked"]
 
 
 def test_an_error_before_the_job_reaches_a_guest_who_has_joined():
