@@ -37,7 +37,8 @@ def required_column(table: Table, profile: Profile, name: str) -> str:
     if (found := column(table, profile, name)) is None:
         also = " or dob" if name == "age" else ""
         raise InputError(
-            f"The table has no column {name}{also}, which the profile {profile.name} needs.",
+            f"The table has no column {profile.spellings(name)[0]}{also}, "
+            f"which the profile {profile.name} needs.",
             hint=f'Rename it, or put {name} = "your name for it" under [columns] in a profile.',
         )
     return found
@@ -117,10 +118,13 @@ def _floats(table: Table, name: str | None) -> NDArray[np.float64]:
 
 
 def _times(table: Table, name: str, *, dates_needed: bool) -> NDArray[np.int64]:
-    """Numbers are read as Unix time, which keeps visit numbers in order too; 20240131 is a date."""
+    """Dates, or else visit numbers or Unix times, which are both read as seconds.
+
+    A number in between is a date like 20240131, or a spreadsheet's day count, which is refused.
+    """
     numeric = table.kind(name) == "number" and not dates_needed
     seconds = table.numbers(name).floats() if numeric else None
-    if seconds is not None and not ((seconds > 1e7) & (seconds < 3e7)).all():
+    if seconds is not None and not ((seconds >= 1e4) & (seconds < 1e8)).any():
         blank, times = np.isnan(seconds), np.nan_to_num(seconds).clip(-1e12, 1e12) * 1e6
     else:
         moments = table.times(name).astype("datetime64[us]")

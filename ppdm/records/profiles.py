@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.resources import files as resources
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -130,9 +130,9 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True
         return leaf
 
     def spellings(self, name: str) -> tuple[str, ...]:
-        """What the site's tables may call a column, in order of preference."""
+        """What the site's tables call a column: its one stated name, or else the first found."""
         own = self.columns.get(name, ())
-        return (own, name) if isinstance(own, str) else (*own, name)
+        return (own,) if isinstance(own, str) else (name, *own)
 
 
 ProfileLike = Profile | files.PathLike
@@ -147,16 +147,17 @@ def load_profile(profile: ProfileLike) -> Profile:
     try:
         fields = tomllib.loads(files.read(profile, "the profile").decode("utf-8-sig"))
         base = _shipped(str(fields.pop("base"))) if "base" in fields else {}
-        loaded = msgspec.convert(base | fields, Profile)
+        if "attributes" not in fields and isinstance(own := fields.get("columns"), dict):
+            fields["columns"] = base.get("columns", {}) | own
+        return msgspec.convert(base | fields, Profile)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeError) as error:
         raise InputError(
             f"The profile {profile} cannot be used: {error}.",
             hint="It needs a name, and [[attributes]] with a lower-case name and rising edges.",
         ) from None
-    return loaded
 
 
-def _shipped(name: str) -> dict[str, object]:
+def _shipped(name: str) -> dict[str, Any]:
     if name.lower() not in SHIPPED:
         raise InputError(
             f"There is no profile called {name}.",

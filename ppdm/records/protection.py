@@ -103,7 +103,7 @@ def _measure(batches: Iterable[Table], id: str, columns: Sequence[str]) -> Layou
     longest: dict[str, int] = {}
     rows = 0
     for table in batches:
-        if any(name.startswith(SEAL) for name in table.names):
+        if any(name.lower().startswith(SEAL) for name in table.names):
             raise InputError("The table is already protected.", hint="Unprotect it first.")
         identifiers(table, id)
         for name in map(table.find, (id, *([columns] if isinstance(columns, str) else columns))):

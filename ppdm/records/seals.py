@@ -10,6 +10,7 @@ Every ciphertext is bound to its file (by the key's salt), column, row number an
 
 import hashlib
 import hmac
+import re
 import secrets
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -67,17 +68,19 @@ class Seal:
         head = bytes([_VERSION]) + bytes.fromhex(key.fingerprint) + salt
         packed = zlib.compress(msgspec.msgpack.encode(layout))
         sealed = _cipher(key.reading, "layout", salt).encrypt(_ONLY_NONCE, packed, head)
-        return Seal(tokens.encode(head + sealed, SEAL), layout, key, salt)
+        # Hexadecimal, because many tools change the letter case of a column's name.
+        return Seal(SEAL + (head + sealed).hex(), layout, key, salt)
 
     @staticmethod
     def find(names: Sequence[str], key: ReadingKey) -> "Seal":
-        found = [name for name in names if name.startswith(SEAL)]
+        found = [name for name in names if name.lower().startswith(SEAL)]
         if len(found) != 1:
             raise InputError(
                 f"The table has {len(found)} columns named {SEAL}..., and a protected one has 1.",
                 hint="Give one output of `ppdm protect`, with its last column and that one's name.",
             )
-        raw = tokens.decode(found[0], SEAL)
+        digits = found[0][len(SEAL) :]
+        raw = bytes.fromhex(digits) if re.fullmatch("([0-9a-fA-F]{2})*", digits) else b""
         head, salt = raw[:25], raw[9:25]
         if len(head) == 25:
             if head[0] > _VERSION:
@@ -124,7 +127,7 @@ class Seal:
                     hint=_AGAIN if name == layout.id else _EDITED,
                 )
         seals = _bytes(table, self.name)
-        places = _places([seal[:8] for seal in seals], table.text(layout.id))
+        places = _places([seal[:8] for seal in seals], table.identifiers(layout.id))
         types = pa.ipc.read_schema(pa.py_buffer(layout.types))
 
         restored = table.drop([self.name]) if edited else table.select(layout.names)

@@ -22,8 +22,13 @@ _PREFIX = "enc_"
 _NULL = 0xFFFF
 _RESPELLINGS = (
     (r"^(#?n/?a|<na>|-?nan|null|none)$", ""),
-    (r"^(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d:\d\d)(\.0*)?(z|\+00:?00)?$", r"\1 \2"),
-    (r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1"),
+    (r"^([-+]?\d+),(\d+)$", r"\1.\2"),
+    (r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b", r"\3-\1-\2"),
+)
+_DATE = (
+    r"^(?P<year>\d{4})[-/.]0?(?P<one>\d\d?)[-/.]0?(?P<other>\d\d?)"
+    r"(?:[t ]0?0:00(?::00)?|[t ]0?(?P<time>\d\d?:\d\d)(?::00|(?P<seconds>:\d\d))?)?"
+    r"(?:\.0*)?(?:z|\+00:?00)?$"
 )
 _FORMULA = r"\s*([=@]|[-+]\s*\S)"
 _SIGNED = r"^\s*[-+][0-9.,]+([eE][-+]?[0-9]+)?\s*$"
@@ -42,17 +47,18 @@ def width_for(longest: int) -> int:
     return max(32, 1 << (longest - 1).bit_length())
 
 
-def encode(raw: bytes, prefix: str = _PREFIX) -> str:
-    return prefix + base64.urlsafe_b64encode(raw).decode().rstrip("=")
+def encode(raw: bytes) -> str:
+    return _PREFIX + base64.urlsafe_b64encode(raw).decode().rstrip("=")
 
 
-def decode(token: str | None, prefix: str = _PREFIX) -> bytes:
+def decode(token: str | None) -> bytes:
     """The bytes of a token, or none if any character differs from what `encode` writes."""
+    token = (token or "").strip()
     try:
-        raw = base64.urlsafe_b64decode((token or "")[len(prefix) :] + "==")
+        raw = base64.urlsafe_b64decode(token.removeprefix(_PREFIX) + "==")
     except ValueError:
         return b""
-    return raw if encode(raw, prefix) == token else b""
+    return raw if encode(raw) == token else b""
 
 
 def seal(cipher: AESGCM, cells: pa.Array, width: int, contexts: Iterable[bytes]) -> list[bytes]:
@@ -109,9 +115,18 @@ def meanings(columns: Sequence[pa.Array], rows: int) -> list[bytes]:
 
 def _meaning(cells: pa.Array) -> pa.Array:
     text = pc.replace_substring(pc.ascii_lower(pc.ascii_trim_whitespace(cells)), "\r\n", "\n")
+    text = pc.utf8_normalize(text, "NFD")
     for pattern, kept in _RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, kept)
+    text = arrays.rewrite(text, arrays.matches(text, _DATE), _date_parts)
     return arrays.rewrite(text, arrays.matches(text, _NUMBER), _number_bits)
+
+
+def _date_parts(dates: pa.Array) -> pa.Array:
+    """Day and month are compared in either order, since a spreadsheet may write either first."""
+    year, one, other, *time = pc.extract_regex(dates, _DATE).flatten()
+    pair = pc.min_element_wise(one, other), pc.max_element_wise(one, other)
+    return pc.binary_join_element_wise(year, *pair, *time, arrays.scalar("/"))
 
 
 def _number_bits(numbers: pa.Array) -> pa.Array:

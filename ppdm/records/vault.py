@@ -28,6 +28,9 @@ BATCH = 900  # Under the 999 parameters that every SQLite accepts.
 _APPLICATION = int.from_bytes(b"ppdm")
 _VERSION = 1
 _SMALLEST = 128
+# A row longer than a quarter of a page takes a further page to itself. Padding stops this far
+# short of a power of two, so that a record of 4 kB still fits with its pseudonym, nonce and tag.
+_PAGE, _ROOM = 2**14, 64
 _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {_VERSION}",
@@ -84,6 +87,7 @@ def _connection(path: Path) -> Iterator[sqlite3.Connection]:
         raise _absent(path)
     try:
         with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as database:
+            database.execute(f"PRAGMA page_size = {_PAGE}")
             database.execute("PRAGMA secure_delete = ON")
             yield database
     except sqlite3.Error as error:
@@ -190,5 +194,7 @@ def _cipher(key: SiteKey, salt: bytes) -> AESGCM:
 
 def _seal(cipher: AESGCM, name: bytes, value: object) -> bytes:
     plain, nonce = _encode(value), os.urandom(NONCE_BYTES)
-    width = max(_SMALLEST, 1 << (len(plain) + 3).bit_length())
+    width = _SMALLEST
+    while width < len(plain) + 4:
+        width = (1 << (width + _ROOM).bit_length()) - _ROOM
     return nonce + cipher.encrypt(nonce, (len(plain).to_bytes(4) + plain).ljust(width, b"\0"), name)

@@ -115,15 +115,18 @@ def test_parquet_keeps_its_types_through_many_batches(monkeypatch):
     assert pq.read_table("back.parquet") == table
 
 
-@pytest.mark.parametrize("through", ["pandas", "workbook"])
+@pytest.mark.parametrize("through", ["pandas", "workbook", "German spreadsheet"])
 def test_the_file_survives_being_saved_again(through):
-    frame, name = pd.read_csv("sealed.csv"), "again.csv" if through == "pandas" else "again.xlsx"
+    frame, name = pd.read_csv("sealed.csv"), "again.xlsx" if through == "workbook" else "again.csv"
     if through == "pandas":
         frame.to_csv(name)
+    elif through == "workbook":
+        frame.assign(seen=pd.to_datetime(frame["seen"])).to_excel(name, index=False)
     else:
-        frame["seen"] = pd.to_datetime(frame["seen"])
-        frame.to_excel(name, index=False)
-    assert [row[:3] for row in restore(name)] == [row[:3] for row in grid("t.csv")]
+        frame = frame.assign(seen=pd.to_datetime(frame["seen"])).rename(columns=str.upper)
+        frame.to_csv(name, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", index=False)
+    back = ppdm.unprotect(name, key="site.key").to_numpy().tolist()
+    assert [row[:3] for row in back] == [row[:3] for row in grid("t.csv")[1:]]
 
 
 def swap(rows, one, other):
@@ -147,7 +150,7 @@ FORGERIES = {
     "column names": lambda rows: swap(rows, (0, 1), (0, 2)),
     "pseudonyms": lambda rows: swap(rows, (1, 0), (2, 0)),
     "seals": lambda rows: swap(rows, (1, -1), (3, -1)),
-    "layout": lambda rows: respell(rows, 0, -1, 60),
+    "layout": lambda rows: respell(rows, 0, -1, 70),
     "no seal": lambda rows: [row.pop() for row in rows],
 }
 EDITS = {
@@ -156,6 +159,8 @@ EDITS = {
     "last dropped": lambda rows: rows.pop(),
     "repeated": lambda rows: rows.append(rows[-1]),
     "clear cells": lambda rows: swap(rows, (1, 3), (2, 3)),
+    "clear dates": lambda rows: swap(rows, (1, 5), (2, 5)),
+    "clear numbers": lambda rows: swap(rows, (1, 4), (3, 4)),
     "column dropped": lambda rows: [row.pop(1) for row in rows],
 }
 

@@ -1,10 +1,11 @@
 import json
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from ppdm import InputError, MismatchError, simulate
+from ppdm import GuardError, InputError, MismatchError, join, listen, simulate
 from ppdm.cli.program import invoke
 from ppdm.net.memory import memory_sessions
 from ppdm.protocols.simulation import Each, simulate_on
@@ -183,3 +184,27 @@ def test_the_documented_command_lines(tmp_path, monkeypatch):
     assert counted["total"] == 4
     assert ppdm_json("records", "fetch", *sites, "--registry", "--output", "o.csv")["total"] == 4
     assert Path("o.csv").read_text().count('carol,"(140, 160]",<= 80') == 2
+
+
+def test_the_ledger_refuses_a_count_after_one_new_person_but_not_a_fetch(tmp_path):
+    (site,) = stores(tmp_path, [110] * 5)
+
+    def ask(job):
+        host = listen("127.0.0.1:0")
+        with ThreadPoolExecutor(1) as pool, join(host.invite) as guest:
+            pool.submit(registry, job, host)
+            return job(guest, site)
+
+    def registry(job, host):
+        with host:
+            job(host, None, profile="hypertension")
+
+    assert ask(count).total == 5
+    site.add([pressure("PLANTED-0", 111, on=1)])  # No change of cluster, so nothing to disclose.
+    assert ask(count).total == 5
+    site.add([pressure("new", 110)])
+    with pytest.raises(GuardError, match="allow-near-repeat"):
+        ask(count)
+    assert ask(fetch).receipt.job == "records fetch"
+    site.add([pressure("second", 110), pressure("third", 110)])
+    assert ask(count).total == 8

@@ -114,6 +114,7 @@ def test_a_correction_outlives_the_file_that_it_corrects(tmp_path):
     [
         (lambda s: s.add([pressure("q", 1), pressure("r", "high")]), "row 2 is not a finite"),
         (lambda s: s.add([{**pressure("q", 1), "time": ""}]), "time is blank"),
+        (lambda s: s.add([{**pressure("q", 1), "time": 45304}]), "not a date"),
         (lambda s: s.add([{"id": "q", "time": day(0), "sbp": 1}]), "no column dbp"),
         (lambda s: s.add([{**pressure("q", 1), "dob": "2031-01-01"}]), "after the reading"),
         (lambda s: s.update([pressure("p", 1), pressure("q", 1)]), "person in row 2"),
@@ -227,7 +228,7 @@ def test_a_site_uses_its_own_names_on_the_command_line(tmp_path, monkeypatch, ca
     Path("p.toml").write_text(
         'base = "hypertension"\nname = "<b>"\n[columns]\nid = "Nr"\nsbp = "RR"'
     )
-    Path("a.csv").write_text("nr;time;rr;dbp\n1;31.01.2024;140,5;80\n2;31.01.2024;99;80\n")
+    Path("a.csv").write_text("id;nr;date;rr;dbp\n8;1;31.01.2024;140,5;80\n9;2;31.01.2024;99;80\n")
     Path("b.csv").write_text("nr,time,rr,dbp\n1,2024-01-31,165,80\n")
     for words in (
         "add a.db a.csv --profile p.toml",
