@@ -78,7 +78,9 @@ def agree_classes(session: Session, own: OwnClasses, bound: int) -> Classes:
         ]
     except msgspec.DecodeError:
         raise ProtocolError("The class names that the owners stated cannot be read.") from None
-    labels = dict(pooled) | dict(zip(own.levels, own.labels, strict=True))
+    types = set(map(type, own.labels))
+    labels = {level: _like_ones_own(level, label, types) for level, label in pooled}
+    labels |= dict(zip(own.levels, own.labels, strict=True))
     if all(map(_is_number, labels)):
         order = sorted(labels, key=lambda level: (Decimal(level), level))
     else:
@@ -86,6 +88,15 @@ def agree_classes(session: Session, own: OwnClasses, bound: int) -> Classes:
     number = {level: place for place, level in enumerate(order)}
     mine = np.array([number[level] for level in own.levels], np.int64)[own.codes]
     return Classes([labels[level] for level in order], mine)
+
+
+def _like_ones_own(level: str, label: Label, types: set[type]) -> Label:
+    """Another site's label, in the type of one's own: it may have read 3 as text, or as 3.0."""
+    if types == {str} and not isinstance(label, str):
+        return level
+    if types in ({int}, {float}) and _is_number(level):
+        return float(level) if "." in level or float in types else int(level)
+    return label
 
 
 def _is_number(level: str) -> bool:

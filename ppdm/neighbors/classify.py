@@ -64,7 +64,8 @@ class _Request:
     k: int
     route: Route | None
     """None unless summaries are revealed."""
-    ignore: Sequence[str]
+    ids: list[str]
+    ignore: list[str]
     rules: ColumnRules
     measure: Measure
     settings: dict[str, Any]
@@ -83,6 +84,7 @@ def knn(
     queries: TableLike | None = None,
     k: int = 5,
     split: Literal["rows", "columns"] = "rows",
+    id: str | Sequence[str] = (),
     standardize: bool = False,
     places: int | None = None,
     min_k: int = MIN_K,
@@ -101,7 +103,8 @@ def knn(
 
     The owner who passes `queries` is the asker, and may pass None for its table. With
     `split="rows"` the tables are stacked; with "columns" they are joined on the names they share,
-    and the features are the columns of the queries. Text counts 1 where it differs.
+    and the features are the columns of the queries. Columns in `id` are never measured, and text
+    counts 1 where it differs.
 
     Learns:  The asker learns one label per query, and all learn the class names. With columns
              split, each site learns its columns of the queries, and all the shape of the join.
@@ -137,11 +140,19 @@ def knn(
         "products": products,
         **measure.settings,
         **({"route": route} if reveal == "summaries" else {}),
-        **({"min_k": min_k} if k < MIN_K else {}),
     }
     summaries_route = route if reveal == "summaries" else None
     request = _Request(
-        mine, asked, fold(target), int(k), summaries_route, ignore, rules, measure, settings
+        mine,
+        asked,
+        fold(target),
+        int(k),
+        summaries_route,
+        names_of(id),
+        names_of(ignore),
+        rules,
+        measure,
+        settings,
     )
     return (_over_rows if split == "rows" else _over_join)(session, request)
 
@@ -154,7 +165,11 @@ def _over_rows(session: Session, request: _Request) -> KnnResult:
     own_classes = OwnClasses.read(mine, target, measure.spelling)
     for name, column in columns.items():
         if queries is not None and not column.is_target and not column.nearly_unique:
-            queries.find(name)
+            if not queries.has(name):
+                raise InputError(
+                    f"The queries have no column {name!r}.",
+                    hint="Add it or, if it is not a feature, have all owners --ignore it.",
+                )
             if column.kind in ("few numbers", "many numbers"):
                 numbers_of(queries, name)
 
@@ -188,10 +203,10 @@ def _own_rows(request: _Request) -> Table:
     table, queries = request.table, request.queries
     if table is None:
         assert queries is not None
-        table = without(queries, request.ignore).take([])
+        table = without(queries, request.ignore + request.ids).take([])
         return table.with_column(request.target, arrays.strings([]))
     table.find(request.target)
-    table = table.drop(names_of(request.ignore))
+    table = table.drop(request.ignore + request.ids)
     _require_features(table.drop([request.target]).names)
     return table
 
@@ -204,13 +219,13 @@ def _over_join(session: Session, request: _Request) -> KnnResult:
         raise InputError("The table is empty, and so is any join with it.", hint="Check the file.")
     own_classes = OwnClasses.read(mine if mine.has(target) else None, target, measure.spelling)
 
-    settings = request.settings | rules.settings
+    settings = request.settings | rules.settings | {"id": request.ids}
     with session.job(KNN, settings=settings, table=mine if mine.rows else None) as run:
         asker, count = find_asker(session, run, request.count, "queries")
         schema = agree_schema(session, given, queries, request.ignore)
-        names = [name for name in schema.asked if name != target]
+        names = [name for name in schema.asked if name not in (target, *request.ids)]
         _require_features(names)
-        schema.require([target, *names, *rules.names])
+        schema.require([target, *names, *request.ids, *rules.names])
         class_site = schema.holders[target][0]
         features = schema.assign(names, class_site)
         if session.me != class_site:

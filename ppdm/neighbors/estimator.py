@@ -34,6 +34,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         *,
         target: str = "class",
         split: Literal["rows", "columns"] = "rows",
+        id: str | Sequence[str] = (),
         standardize: bool = False,
         places: int | None = None,
         min_k: int = MIN_K,
@@ -46,6 +47,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.n_neighbors = n_neighbors
         self.target = target
         self.split = split
+        self.id = id
         self.standardize = standardize
         self.places = places
         self.min_k = min_k

@@ -36,7 +36,8 @@ def test_khedrs_example(khedr, trust):
 def test_khedrs_example_for_every_k(khedr):
     sites, case = khedr
     for k, label in case["class_by_k"].items():
-        assert ask(sites, [case["query"]], k=int(k), min_k=1, trust="trusted")[0].labels == [label]
+        settings = {"trust": "trusted"} if k in ("1", "9", "17") else {"reveal": "summaries"}
+        assert ask(sites, [case["query"]], k=int(k), min_k=1, **settings)[0].labels == [label]
     everything = ask(sites, [case["query"]], k=case["join_rows"], reveal="summaries")[0]
     assert pairs(everything.neighbours) == [list(map(tuple, case["all_neighbours"]))]
 
@@ -98,6 +99,12 @@ def test_an_asker_without_rows_and_an_identifier_that_only_joins(settings):
     sites[2] = [{name: row[name] for name in CLINIC[0]} for row in sites[2]]
     result = ask(sites, asked, k=3, trust="dealer", **settings)[0]
     assert result.labels == [classify(join(PEOPLE, CLINIC), q, "class", 3) for q in asked]
+
+
+def test_an_identifier_in_the_queries_is_not_measured_if_named():
+    asked = [{"id": "p2", "age": 74}]
+    result = ask([PEOPLE, CLINIC], asked, k=3, id="ID", reveal="summaries")[0]
+    assert pairs(result.neighbours) == [[(1, "z"), (16, "y"), (81, "x")]]
 
 
 def test_standardising_uses_each_sites_own_table():

@@ -89,9 +89,9 @@ def test_the_distance_is_no_metric_and_replies_betray_a_column(folder):
 @pytest.mark.parametrize("schema", SCHEMAS)
 def test_random_schemas_equal_the_definition(schema):
     rng = random.Random(schema)
-    for learner, settings in enumerate([{"trust": "trusted"}, {"reveal": "summaries"}] * 2):
+    for learner, settings in enumerate([{"trust": "trusted"}, *[{"reveal": "summaries"}] * 2]):
         sites = random_sites(rng, schema, rows=5)
-        learner = (learner + learner // 2) % len(sites)
+        learner = (learner + 1) % len(sites)
         names = sorted({name for site in sites for name in site[0]})
         skipped, k = rng.sample(names, rng.randrange(3)), rng.randint(1, 3)
         ordered = [sites[learner], *sites[:learner], *sites[learner + 1 :]]

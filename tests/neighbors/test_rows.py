@@ -119,7 +119,15 @@ def test_equal_distances_go_to_the_smaller_class(vectors, reveal):
 
 @pytest.mark.parametrize(
     ("mine", "theirs", "label"),
-    [("10", "9", "9"), (10, 9, 9), ("Yes", "No", "No"), (True, False, False), (2.5, -1.0, -1.0)],
+    [
+        ("10", "9", "9"),
+        (10, 9, 9),
+        ("Yes", "No", "No"),
+        (True, False, False),
+        (2.5, -1.0, -1.0),
+        (10, "9.0", 9),
+        ("10", 9, "9"),
+    ],
 )
 def test_labels_come_back_as_written_and_numbers_tie_by_value(mine, theirs, label):
     sites = [[{"x": 1, "class": mine}] * 2, [{"x": -1, "class": theirs}] * 2]

@@ -1,5 +1,6 @@
 """`ppdm knn`: label queries by their nearest rows at all sites."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,9 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
 class DistanceOptions:
     """What is measured, how often, and whether distances leave. All must state the same."""
 
+    id: Annotated[
+        Sequence[str], _option("--id", "COLUMN", "It may join, but is not measured. Repeatable.")
+    ] = ()
     standardize: Annotated[
         bool, _option("--standardize", None, "Scale numbers by their mean and variance, opened.")
     ] = False
@@ -54,7 +58,7 @@ def measured(result: "KnnResult | NearestResult") -> tuple[dict[str, Any], list[
     fields = {
         name: getattr(result, name) for name in ("numeric", "categorical", "places", "rounded")
     }
-    lines = []
+    lines = [f"compared as numbers: {', '.join(result.numeric)}"] if result.numeric else []
     if result.categorical:
         lines.append(f"compared as categories: {', '.join(result.categorical)}")
     if result.rounded:
@@ -122,8 +126,10 @@ def _part(
 ) -> Report:
     from ppdm.neighbors.classify import knn
     from ppdm.tables.values import cells_from, written
-    from ppdm.tables.writing import write_table
+    from ppdm.tables.writing import check_format, write_table
 
+    if output is not None:
+        check_format(output)
     table = None if source is None else options.reading.table(source)
     # A sheet or an SQL query picks out the table, not the queries.
     plain = options.reading if source is None else replace(options.reading, sheet=None, query=None)

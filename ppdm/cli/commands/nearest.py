@@ -32,10 +32,6 @@ def nearest(
     ] = None,
     all_rows: Annotated[bool, typer.Option("--all-rows", help="Ask about every row.")] = False,
     k: Annotated[int, typer.Option("-k", "--k", metavar="K", help="How many rows to find.")] = 1,
-    id: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="A column that joins but is not measured. Repeatable."),
-    ] = None,
     max_transfers: Annotated[
         float, typer.Option(metavar="N", help="Most work allowed. All owners must state the same.")
     ] = 1e9,
@@ -43,7 +39,7 @@ def nearest(
     """Find the asker's rows that are nearest to one of them, counting other sites' columns too."""
     if row and all_rows:
         raise InputError("--row and --all-rows cannot be combined.", hint="Choose one.")
-    settings = {"k": k, "id": id or (), "max_transfers": max_transfers}
+    settings: dict[str, Any] = {"k": k, "max_transfers": max_transfers}
     settings |= vars(distance) | columns.settings()
     del settings["include"]  # No column is left out for looking like an identifier.
     part = partial(_part, options=options, settings=settings)
