@@ -10,7 +10,7 @@ from ppdm.crypto.kernels import kernel
 from ppdm.crypto.packing import Words
 from ppdm.crypto.streams import BlockCipher, Blocks
 
-_CACHED_BLOCKS = 1 << 13
+_CACHED_BLOCKS = 1 << 14
 
 
 def fill_pads(

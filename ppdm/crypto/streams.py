@@ -52,13 +52,23 @@ class Stream:
 
 
 class BlockCipher:
-    """AES applied to each block on its own."""
+    """The inverse of AES, which is as good a permutation, applied to each block on its own.
+
+    OpenSSL has wide vector code for decrypting CBC but not for ECB. Undoing the chaining afterwards
+    gives the same result in half the time. One thread uses an instance at a time.
+    """
 
     def __init__(self, key: bytes) -> None:
-        self._encrypt = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update_into
+        self._decrypt = Cipher(algorithms.AES(key), modes.CBC(bytes(16))).decryptor().update_into
+        self._previous = np.zeros(2, np.uint64)
 
     def __call__(self, blocks: Blocks) -> Blocks:
+        if not blocks.size:
+            return blocks
         out = np.empty(blocks.size + 2, np.uint64)  # The library asks for a spare block.
         source = np.ascontiguousarray(blocks).reshape(-1)
-        self._encrypt(source.view(np.uint8).data, out.view(np.uint8).data)
+        self._decrypt(source.view(np.uint8).data, out.view(np.uint8).data)
+        out[:2] ^= self._previous
+        out[2:] ^= source
+        self._previous = source[-2:].copy()
         return out[:-2].reshape(blocks.shape)

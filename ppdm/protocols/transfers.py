@@ -16,8 +16,8 @@ from ppdm.crypto.streams import SEED_BYTES, BlockCipher, Blocks, Stream, derive,
 from ppdm.protocols.lanes import Pair
 
 _WIDTH = 128
-_FIRST_BATCH = 1 << 12
-_TREES_PER_BATCH = 60
+_FIRST_BATCH = 1 << 11
+_TREES_PER_BATCH = 100
 _LOW_BIT = np.uint64(1)
 _NO_OFFSET = np.zeros(2, np.uint64)
 

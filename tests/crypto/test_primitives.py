@@ -25,11 +25,12 @@ def blake2b(data, context):
     return hashlib.blake2b(data, salt=mixed[:16], person=mixed[16:]).digest()
 
 
-def test_block_cipher_is_aes():  # FIPS 197, appendix C.1
-    block = np.frombuffer(bytes.fromhex("00112233445566778899aabbccddeeff"), np.uint64)
-    assert (
-        BlockCipher(bytes(range(16)))(block).tobytes().hex() == "69c4e0d86a7b0430d8cdb78070b4c55a"
-    )
+def test_block_cipher_inverts_aes_on_each_block_alone():  # FIPS 197, appendix C.1
+    blocks = np.frombuffer(bytes.fromhex("69c4e0d86a7b0430d8cdb78070b4c55a" * 3), np.uint64)
+    cipher = BlockCipher(bytes(range(16)))
+    for count in (3, 0, 1):
+        plain = cipher(blocks[: 2 * count]).tobytes()
+        assert plain.hex() == "00112233445566778899aabbccddeeff" * count
 
 
 def test_a_stream_never_repeats_and_unseeded_streams_differ():
