@@ -52,9 +52,20 @@ def take(array: pa.Array, indices: Indices) -> pa.Array:
     return array.take(from_numpy(indices))
 
 
-def matches(texts: pa.Array, pattern: str) -> Mask:
-    """Which texts contain a match of an RE2 pattern."""
-    return to_numpy(pc.match_substring_regex(texts, pattern))
+def matches(texts: pa.Array, pattern: str, where: Mask | None = None) -> Mask:
+    """Which texts contain a match of an RE2 pattern. Only those marked `where` are tried."""
+    if where is None or where.all():
+        return to_numpy(pc.match_substring_regex(texts, pattern))
+    found = where.copy()
+    if where.any():
+        found[where] = matches(texts.filter(from_numpy(where)), pattern)
+    return found
+
+
+def holds_any(texts: pa.Array, signs: bytes) -> bool:
+    """Whether any text has one of these bytes: a quick way to rule a pattern out."""
+    content = utf8(texts)[0].tobytes()
+    return any(sign in content for sign in signs)
 
 
 def among(texts: pa.Array, values: Sequence[str]) -> Mask:

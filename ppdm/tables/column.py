@@ -15,7 +15,16 @@ from ppdm.tables import arrays, dates, values
 from ppdm.tables.arrays import Indices, Mask
 from ppdm.tables.hashing import hash_texts
 from ppdm.tables.notation import CellError, Notation
-from ppdm.tables.numerals import Numbers, canonical_numbers, exact_units, marks_used, narrow
+from ppdm.tables.numerals import (
+    Numbers,
+    canonical_numbers,
+    exact_units,
+    marks_used,
+    narrow,
+    short_decimals,
+)
+
+_SAMPLE = 4096
 
 Kind = Literal["number", "text", "empty"]
 Reading = Callable[[pa.Array, Notation], tuple[pa.Array, Mask]]
@@ -78,8 +87,8 @@ class Column:
 
     @cached_property
     def kind(self) -> Kind:
-        if self._integers is not None:
-            return "empty" if self._integers.missing.all() else "number"
+        if self._quick_numbers is not None:
+            return "empty" if self._quick_numbers.missing.all() else "number"
         texts, number = self._lenient
         present = arrays.lengths(texts) > 0
         if not present.any():
@@ -113,8 +122,8 @@ class Column:
 
     @cached_property
     def numbers(self) -> Numbers:
-        if self._integers is not None:
-            return self._integers
+        if self._quick_numbers is not None:
+            return self._quick_numbers
         codes, texts = self._distinct
         missing = arrays.lengths(texts) == 0
         texts, number = self._read(_as_numbers)
@@ -161,7 +170,13 @@ class Column:
 
     @cached_property
     def _distinct(self) -> tuple[NDArray[np.int32], pa.Array]:
-        codes, cells = arrays.encode(self.cells)
+        """Each row's code, and the trimmed texts. If few cells repeat, they are not merged."""
+        step = len(self.cells) // _SAMPLE
+        sample = arrays.take(self.cells, np.arange(_SAMPLE if step else 0) * step)
+        if len(sample.unique()) > 0.99 * len(sample):
+            codes, cells = np.arange(len(self.cells), dtype=np.int32), self.cells
+        else:
+            codes, cells = arrays.encode(self.cells)
         return codes, values.trimmed(values.as_text(cells))
 
     @cached_property
@@ -197,8 +212,11 @@ class Column:
         return not ((data[offsets[:-1] + signed] == ord("0")) & (lengths > 1)).any()
 
     @cached_property
-    def _integers(self) -> Numbers | None:
+    def _quick_numbers(self) -> Numbers | None:
         """The fast path, which needs no search for distinct values."""
+        if pa.types.is_float64(self.cells.type):
+            missing = arrays.to_numpy(self.cells.is_null(nan_is_null=True))
+            return short_decimals(arrays.to_numpy(self.cells), missing)
         cells = self.cells.cast(pa.int64()) if self._plain_integers else self.cells
         if not pa.types.is_integer(cells.type):
             return None

@@ -57,6 +57,19 @@ def _is_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
+def _transcoded(opener: Opener, encoding: str) -> pa.NativeFile:
+    """The file as UTF-8, in memory.
+
+    Arrow can transcode as it reads, but calls Python from a thread of its own to do so, which
+    hangs the interpreter at exit if reading stopped early.
+    """
+    sink = pa.BufferOutputStream()
+    with _open_text(opener, encoding) as text:
+        while block := text.read(BLOCK_BYTES):
+            sink.write(block.encode())
+    return pa.BufferReader(sink.getvalue())
+
+
 def _head(opener: Opener, encoding: str) -> list[str]:
     """The first lines: whole ones, unless a single line is too long."""
     with _open_text(opener, encoding) as text:
@@ -108,7 +121,6 @@ def _parse(
         block_size=BLOCK_BYTES,
         skip_rows=skip,
         column_names=names,
-        encoding="utf8" if _is_utf8(encoding) else encoding,
     )
     parsing = pa.csv.ParseOptions(
         delimiter=origin.delimiter,
@@ -119,7 +131,7 @@ def _parse(
     converting = pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     line, last_cell = skip + 1, ""
     try:
-        with opener() as stream:
+        with opener() if _is_utf8(encoding) else _transcoded(opener, encoding) as stream:
             for batch in pa.csv.open_csv(stream, reading, parsing, converting):
                 if not batch.num_rows:
                     continue

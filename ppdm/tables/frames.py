@@ -98,13 +98,7 @@ def _cells(column: Any, decimal: str | None) -> pa.Array:
     if "polars" in library:
         column = column.to_arrow()
     elif "pandas" in library:
-        if isinstance(column.dtype, np.dtype):
-            column = column.to_numpy()
-        else:
-            try:
-                column = pa.array(column)
-            except (pa.ArrowException, TypeError):  # Mixed categories, or a sparse column.
-                column = column.tolist()
+        column = _from_pandas(column)
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return _from_arrow(column)
     if isinstance(column, np.ndarray) and column.ndim == 1:
@@ -117,6 +111,18 @@ def _cells(column: Any, decimal: str | None) -> pa.Array:
     )
 
 
+def _from_pandas(series: Any) -> Any:
+    if isinstance(series.dtype, np.dtype):
+        return series.to_numpy()
+    try:
+        cells = pa.array(series)
+    except (pa.ArrowException, TypeError):  # Mixed categories, or a sparse column.
+        return series.tolist()
+    # Intervals and periods print as themselves only in pandas.
+    kind = getattr(cells.type, "value_type", cells.type)
+    return series.tolist() if isinstance(kind, pa.BaseExtensionType) else cells
+
+
 def _from_numpy(vector: NDArray[Any], decimal: str | None) -> pa.Array:
     missing = np.ma.getmaskarray(vector) if isinstance(vector, np.ma.MaskedArray) else None
     data = np.asarray(vector)
@@ -125,7 +131,9 @@ def _from_numpy(vector: NDArray[Any], decimal: str | None) -> pa.Array:
         return arrays.from_numpy(data.astype("datetime64[us]"), missing)
     if data.dtype.kind in "biu" or (data.dtype.kind == "f" and data.itemsize in (4, 8)):
         return arrays.from_numpy(data.copy(), missing)  # A copy, so that the table cannot change.
-    return cells_from(list(vector) if data.dtype.kind in "fm" else vector.tolist(), decimal)
+    if data.dtype.kind == "m":
+        vector = vector.astype("timedelta64[us]")
+    return cells_from(list(vector) if data.dtype.kind == "f" else vector.tolist(), decimal)
 
 
 def _from_arrow(cells: Any) -> pa.Array:

@@ -20,7 +20,9 @@ MAX_LENGTH = 400  # Characters in a number: enough to write any float64 in full.
 
 def _pattern(mark: str, separator: str) -> str:
     gap = f"[{separator} '\u2019]"
-    grouped = rf"[1-9][0-9]{{0,2}}({gap}[0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}}"
+    grouped = rf"[1-9][0-9]{{0,2}}({gap}[0-9]{{3}})+"
+    if separator == ",":
+        grouped += "|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}"  # Lakhs and crores.
     digits = rf"(0|[1-9][0-9]*|{grouped})([{mark}][0-9]*)?|[{mark}][0-9]+"
     return rf"^[-+{chr(0x2212)}]?({digits})([eE][-+]?[0-3]?[0-9]{{1,2}})?$"
 
@@ -95,24 +97,39 @@ def plain(text: str, mark: str = ".") -> str:
 
 def canonical_numbers(texts: pa.Array, notation: Notation) -> tuple[pa.Array, Mask]:
     """Rewrite the trimmed texts that are numbers in canonical form, and say which they are."""
-    accounting = arrays.matches(texts, r"^\(.*[0-9]\)$|[0-9]-$")
-    texts = arrays.rewrite_each(texts, accounting, _with_leading_minus)
     short = arrays.lengths(texts) <= MAX_LENGTH
-    point = arrays.matches(texts, WRITTEN["."]) & short
-    comma = arrays.matches(texts, WRITTEN[","]) & short
+    usual = arrays.matches(texts, PLAIN, short)
+    unusual = arrays.matches(texts, r"^[^A-DF-Za-df-z]+$", short & ~usual)
+    accounting = arrays.matches(texts, r"^\(.*[0-9]\)$|[0-9]-$", unusual)
+    texts = arrays.rewrite_each(texts, accounting, _with_leading_minus)
+    point = usual | arrays.matches(texts, WRITTEN["."], unusual)
+    comma = arrays.matches(texts, WRITTEN[","], unusual)
     number = point | comma
-    if not number.any():
-        return texts, number
-    unsure = point & comma & arrays.matches(texts, TWO_WAYS)
+    unsure = arrays.matches(texts, TWO_WAYS, number & (arrays.lengths(texts) > 4))
     use_comma = comma & ~point
     if unsure.any():
-        shown = {mark for mark, only in ((".", point & ~comma), (",", use_comma)) if only.any()}
+        use_point = point & ~arrays.matches(texts, WRITTEN[","], point)
+        shown = {mark for mark, only in ((".", use_point), (",", use_comma)) if only.any()}
         if _decimal_mark(texts, unsure, shown, notation) == ",":
             use_comma = use_comma | unsure
     texts = arrays.rewrite(texts, use_comma, _with_point)
-    usual = number & arrays.matches(texts, PLAIN)
-    texts = arrays.rewrite(texts, usual & arrays.matches(texts, r"\..*0$|^-0$"), _without_zeros)
+    usual = usual | arrays.matches(texts, PLAIN, use_comma)
+    padded = arrays.matches(texts, r"\.|^-0$", usual & arrays.to_numpy(pc.ends_with(texts, "0")))
+    texts = arrays.rewrite(texts, padded, _without_zeros)
     return arrays.rewrite_each(texts, number & ~usual, plain), number
+
+
+def short_decimals(floats: NDArray[np.float64], missing: Mask) -> Numbers | None:
+    """The floats' shortest decimals, if all fit 15 digits: no two of those share a float."""
+    floats = np.where(missing, 0, floats)
+    largest = abs(floats).max(initial=0)
+    for places in range(15):
+        scale = 10.0**places
+        if not largest < 1e15 / scale:
+            break
+        if all((np.rint(part * scale) / scale == part).all() for part in (floats[:99], floats)):
+            return Numbers(np.rint(floats * scale).astype(np.int64), places, missing)
+    return None
 
 
 def exact_units(texts: pa.Array) -> tuple[NDArray[Any], int]:

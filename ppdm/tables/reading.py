@@ -59,8 +59,8 @@ def read_table(source: TableLike, **options: Unpack[ReadingOptions]) -> Table:
 def read_batches(source: TableLike, **options: Unpack[ReadingOptions]) -> Iterator[Table]:
     """Read a table as one or more batches of rows, which keep their line numbers.
 
-    CSV and Parquet files take constant memory; other sources come as one batch. The options are
-    those of `read_table`.
+    UTF-8 CSV files and Parquet files take constant memory; other sources are loaded whole. The
+    options are those of `read_table`.
     """
     stated = Options(**options)
     if isinstance(source, Table):

@@ -147,6 +147,8 @@ def canonical_texts(
 
 def evenly_typed(texts: pa.Array) -> pa.Array:
     """Texts in which each run of white space is one space, and full-width characters are ASCII."""
+    if not arrays.holds_any(texts, b" \t\n\v\f\r\xc2\xe2\xe3\xef"):
+        return texts
     wide = arrays.matches(texts, r"[\x{ff01}-\x{ff5e}]")
     texts = arrays.rewrite_each(texts, wide, lambda text: text.translate(_FULL_WIDTH))
     odd = arrays.matches(texts, r"  |[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]")

@@ -16,10 +16,11 @@ from ppdm.tables.values import cells_from, fold, written
 
 def read_workbook(path: Path, options: Options) -> Iterator[Table]:
     """The sheet that the user named, or else the only visible one that holds anything."""
+    merges = path.suffix.lower() != ".ods"  # Calamine cannot list them there.
     try:
         with CalamineWorkbook.from_path(path) as book:
             name = _sheet_name(book, path, options.sheet)
-            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
             grid = sheet.to_python(skip_empty_area=False)
     except CalamineError:
         raise InputError(
@@ -29,7 +30,7 @@ def read_workbook(path: Path, options: Options) -> Iterator[Table]:
         ) from None
     sample = [[written(cell) or "" for cell in row] for row in grid[:SAMPLE_ROWS]]
     layout = find_layout(sample, str(path), options)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         # A cell merged down several rows is the value of each.
         for row in grid[top + 1 : bottom + 1] if top >= layout.start else ():
             row[column : column + 1] = grid[top][column : column + 1]

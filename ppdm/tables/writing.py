@@ -98,14 +98,13 @@ def _start_text(file: Any, first: Table, delimiter: str, verbatim: bool) -> Call
 def _field(texts: pa.Array, delimiter: str, verbatim: bool, alone: bool) -> pa.Array:
     """Cells ready to join. Arrow's own writer would quote every text, numbers included."""
     texts = pc.coalesce(texts, arrays.scalar(""))
-    content = arrays.utf8(texts)[0].tobytes()
-    if not verbatim and any(sign in content for sign in b"=+-@"):
+    if not verbatim and arrays.holds_any(texts, b"=+-@"):
         risky = arrays.matches(texts, r"^\s*([=@]|[-+]\s*\S)")
         texts = arrays.rewrite(texts, risky, _guarded)
     # Any separator is quoted, as a spreadsheet may split at another than ours. A decimal comma
     # between semicolons is the exception.
     special = '";\t\r\n' + ("," if delimiter != ";" else "") + ("|" if alone else "")
-    if alone or any(sign in content for sign in special.encode()):
+    if alone or arrays.holds_any(texts, special.encode()):
         needy = arrays.matches(texts, f"[{special}]" + ("|^$" if alone else ""))
         texts = arrays.rewrite(texts, needy, _quoted)
     return texts

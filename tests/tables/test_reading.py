@@ -263,6 +263,18 @@ def test_batches_keep_their_lines(saved, monkeypatch):
         assert list(map(table.line, range(table.rows))) == table.numbers("line").units.tolist()
 
 
+def test_the_interpreter_exits_after_reading_stopped_early(saved):
+    path = saved("a,b\n" + f"1,{'x' * 999}\n" * 20000)
+    script = """
+import sys
+from ppdm.tables.reading import read_batches
+batches = read_batches(sys.argv[1], encoding="cp1252")
+print(next(batches).names)
+"""
+    output = subprocess.check_output([sys.executable, "-c", script, path], text=True, timeout=120)
+    assert output == "('a', 'b')\n"
+
+
 def test_reading_a_csv_file_does_not_import_pandas(saved):
     script = """
 import sys

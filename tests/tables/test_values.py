@@ -27,6 +27,10 @@ SAME = {
     "na": ["Na"],
     "007": ["007"],
     "0x10": ["0x10"],
+    "123456": ["1,23,456"],
+    "1,23,456,": ["1,23,456,"],
+    "(0, 5]": [pd.Interval(0, 5)],
+    "2024-01": [pd.Period("2024-01")],
     "=a1": ["=A1", "'=A1"],
     "2024-01-31": [
         *(date(2024, 1, 31), datetime(2024, 1, 31), np.datetime64("2024-01-31")),
@@ -100,6 +104,7 @@ def test_kind(cells, kind):
 @given(
     st.lists(st.integers(-(10**18), 10**18), min_size=1)
     | st.lists(st.integers() | st.decimals(-1e6, 1e6, places=4), min_size=1)
+    | st.lists(st.integers(-(10**16), 10**16).map(lambda units: units / 1000), min_size=1)
     | st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1)
 )
 def test_numbers_are_exact(values):
@@ -134,6 +139,12 @@ def test_ambiguous_marks_are_settled_by_the_column_or_the_user_and_never_guessed
     for cells in (["5", "1,234"], ["5,5", "1.234"]):
         with pytest.raises(InputError, match=r"row 2 .*--decimal"):
             levels(cells)
+
+
+def test_a_long_column_of_nearly_unique_cells():
+    cells = [f"{row}.50" for row in range(5000)] + ["0.5", ""]
+    assert levels(cells) == [f"{row}.5" for row in range(5000)] + ["0.5", ""]
+    assert hashes(cells) == hashes([row + 0.5 for row in range(5000)] + [0.5, None])
 
 
 def test_times():

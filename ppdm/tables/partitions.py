@@ -1,0 +1,201 @@
+"""A table in partitions, which is never brought together. One in memory is a single partition."""
+
+import os
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from ppdm.errors import InputError
+from ppdm.tables import pieces
+from ppdm.tables.arrays import Mask
+from ppdm.tables.column import Column
+from ppdm.tables.frames import read_columns, read_object
+from ppdm.tables.notation import Notation
+from ppdm.tables.options import Options, ReadingOptions
+from ppdm.tables.pieces import HERE, Pieces, Runner, Step, ready
+from ppdm.tables.reading import TableLike, read_table
+from ppdm.tables.table import Origin, Table
+from ppdm.tables.witnesses import find_witnesses, settle
+
+R = TypeVar("R")
+
+
+class Extent(NamedTuple):
+    """A partition's number of rows, its file, and how many rows of that file come before it."""
+
+    rows: int
+    file: str
+    first: int
+
+
+@dataclass(frozen=True, repr=False)
+class Partitioned:
+    """What `reduct`, `bayes`, `rules`, `align` and `knn` work on."""
+
+    header: Table
+    """The columns. It has the rows too if the table is `whole`."""
+    sources: Pieces[Any]
+    """Per partition, something whose `select(names)` gives those columns."""
+    extents: Sequence[Extent]
+    notations: Mapping[str, Notation] = field(default_factory=dict)
+    whole: bool = False
+
+    @classmethod
+    def of(cls, table: Table) -> "Partitioned":
+        return cls(table, Pieces([ready(table)]), [Extent(table.rows, "", 0)], whole=True)
+
+    @classmethod
+    def of_arrow(cls, header: Table, sources: Pieces[pa.Table]) -> "Partitioned":
+        sizes = list(sources.map(len))
+        firsts = accumulate(sizes, initial=0)
+        return cls(
+            header, sources, [Extent(n, "", at) for n, at in zip(sizes, firsts, strict=False)]
+        )
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.rows} rows in {len(self.extents)} partition(s)>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.header.names
+
+    @property
+    def rows(self) -> int:
+        return self.starts[-1]
+
+    @property
+    def starts(self) -> list[int]:
+        """Each partition's first row, and then the number of rows."""
+        return list(accumulate((extent.rows for extent in self.extents), initial=0))
+
+    @property
+    def parts(self) -> Pieces[Table]:
+        """The partitions. Each is read anew whenever it is used."""
+        if self.whole:
+            return Pieces([ready(self.header)])
+        notation = self.header.origin.notation
+        notations = {name: self.notations.get(name, notation) for name in self.names}
+        return self.sources.zip(_load, self.extents, notations, notation)
+
+    def has(self, name: str) -> bool:
+        return self.header.has(name)
+
+    def find(self, name: str) -> str:
+        return self.header.find(name)
+
+    def select(self, names: Iterable[str]) -> "Partitioned":
+        return replace(self, header=self.header.select(names))
+
+    def drop(self, names: Iterable[str]) -> "Partitioned":
+        return replace(self, header=self.header.drop(names))
+
+    def map(self, function: Callable[..., R], *arguments: Any) -> Iterator[R]:
+        """`function(partition, *arguments)` for each partition, computed where that is."""
+        return iter(self.parts.map(function, *arguments))
+
+    def place(self, row: int) -> str:
+        """A row's whereabouts for a message."""
+        if self.whole:
+            return self.header.place(row)
+        starts = self.starts
+        index = bisect_right(starts, row) - 1
+        _, file, first = self.extents[index]
+        return Origin(file).place(first + row - starts[index])
+
+    def locate(self, marked: Callable[[Table], Mask]) -> str:
+        """The whereabouts of the first row that is `marked`, of which there is one."""
+        return next(filter(None, self.map(_first_place, marked)))
+
+    def settled(self) -> "Partitioned":
+        """The table with its ambiguous numbers and dates settled by their whole columns."""
+        if len(self.extents) == 1 or self.notations:
+            return self
+        found = self.parts.zip(find_witnesses, self.starts[:-1])
+        return replace(self, notations=settle(found, self.header.origin.notation, self.place))
+
+
+def read_partitioned(
+    source: TableLike, runner: Runner | None = None, **options: Unpack[ReadingOptions]
+) -> Partitioned:
+    """Open a Dask DataFrame or a folder of Parquet files; anything else is read whole.
+
+    Without `runner`, a Dask DataFrame uses the default Dask client, if there is one.
+    """
+    stated = Options(**options)
+    is_path = isinstance(source, str | os.PathLike)
+    if isinstance(source, Partitioned):
+        return source
+    if "dask" in sys.modules and hasattr(source, "to_delayed") and hasattr(source, "npartitions"):
+        from ppdm.tables.cluster import default_runner
+
+        return _from_dask(source, runner or default_runner(), stated)
+    if is_path and (runner is not None or os.path.isdir(source)):
+        return _from_parquet(os.path.abspath(source), runner or HERE, stated)
+    if runner is not None:
+        raise InputError(
+            f"A cluster cannot read this {type(source).__name__}.",
+            hint="Give it a Dask DataFrame, a Parquet file or a folder of them.",
+        )
+    return Partitioned.of(read_table(source, **options))
+
+
+def _from_parquet(path: str, runner: Runner, options: Options) -> Partitioned:
+    from ppdm.tables.folders import list_row_groups
+
+    [parts] = runner.fetch([Step(list_row_groups, path, pieces.PIECE_ROWS)])
+    sources = Pieces([ready(part) for part in parts], runner)
+    [header] = sources[:1].map(_header, parts[0].names, options, path)
+    return Partitioned(header, sources, [Extent(p.rows, p.path, p.first) for p in parts])
+
+
+def _from_dask(frame: Any, runner: Runner, options: Options) -> Partitioned:
+    sources = Pieces(runner.adopt(frame.to_delayed()), runner).map(_to_arrow, options)
+    if runner.is_cluster:
+        sources = sources.keep()
+    [header] = sources[:1].map(_header, None, options, "")
+    return Partitioned.of_arrow(header, sources)
+
+
+def _first_place(table: Table, marked: Callable[[Table], Mask]) -> str:
+    rows = marked(table)
+    return table.place(int(rows.argmax())) if rows.any() else ""
+
+
+def _to_arrow(frame: Any, options: Options) -> pa.Table:
+    return read_object(frame, replace(options, keep_index=True)).to_arrow()
+
+
+def _header(source: Any, names: Sequence[str] | None, options: Options, file: str) -> Table:
+    """The columns without rows. The first partition shows whether one is only an index."""
+    cells = source if names is None else source.select(names)
+    origin = Origin(file, notation=options.notation)
+    table = read_columns(cells.schema.names, cells.columns, options, origin)
+    empty = [pa.nulls(0, table.column(name).cells.type) for name in table.names]
+    return Table.of(table.names, empty, origin)
+
+
+def _load(source: Any, extent: Extent, notations: dict[str, Notation], stated: Notation) -> Table:
+    cells = source.select(list(notations))
+    if len(cells) != extent.rows:
+        raise changed()
+    origin = Origin(extent.file, np.arange(extent.rows) + extent.first + 1, notation=stated)
+    table = read_columns(list(notations), cells.columns, Options(keep_index=True), origin)
+    columns = [
+        Column(name, table.column(name).cells, notation, origin.place)
+        for name, notation in notations.items()
+    ]
+    return Table(columns, table.rows, origin)
+
+
+def changed() -> InputError:
+    return InputError(
+        "A partition of the table had other rows when it was read again.",
+        hint="Leave the files alone during the job. Save a Dask DataFrame that samples or "
+        "shuffles with to_parquet first.",
+    )
