@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,7 @@ class Layout:
     index: int | None = None
     """The position of a row index that was saved with the table."""
     gaps_are_values: bool = False
-    """In a lone column of numbers, an empty row between two others is a missing value."""
+    """In a lone column of numbers, an empty row above a value is a missing value."""
 
 
 def find_layout(sample: Sequence[Row], file: str, options: Options) -> Layout:
@@ -112,9 +113,8 @@ def arrange(
             empty = arrays.strings([""] * len(gap)).cast(columns[0].type) if len(gap) else None
             columns = [pa.concat_arrays([empty, columns[0]])] if empty else columns
             lines, wanted = np.append(gap, lines), np.append(np.zeros(len(gap), bool), wanted)
-            ahead = np.logical_or.accumulate(wanted[::-1])[::-1]
-            wanted = ahead & ((last is not None) | np.logical_or.accumulate(wanted))
-            gap = lines[~ahead]
+            wanted = np.logical_or.accumulate(wanted[::-1])[::-1]
+            gap = lines[~wanted]
         elif len(names) > 1:
             wanted &= ~_in_every_column(
                 columns, names
@@ -136,18 +136,18 @@ def _below_titles(grid: list[list[str]], filled: list[int]) -> int:
     full = [grid[position] for position in filled if len(grid[position]) == width]
     used = [i for i in range(width) if any(row[i] for row in full)]
     for position in filled[:-1]:
-        row, below = grid[position], grid[position + 1 : position + 4]
+        row = grid[position]
         count = sum(map(bool, row))
-        set_apart = not any(below[0])
+        note = row[0].startswith("#") or not any(grid[position + 1])
         if len(used) == 1:
-            # Here a title differs from the header only in that a gap and a header follow it.
-            cells = ["".join(cells) for cells in below[1:]]
-            headed = len(cells) == 2 and cells[0] and not _is_figure(cells[0])
-            title = set_apart and headed and _is_figure(cells[1]) and not _is_figure("".join(row))
+            # Here a title shows only by its mark or a gap, and by the header and figure below it.
+            after = ["".join(grid[later]) for later in filled if later > position]
+            name, value = [*dropwhile(lambda text: text.startswith("# "), after), "", ""][:2]
+            headed = _is_figure(value) and not _is_figure(name) and name not in MISSING_MARKS
+            title = row[0].startswith("sep=") or (headed and note)
         elif len(row) == width and all(row[i] for i in used[1:]):
             title = False
         else:
-            note = row[0].startswith("#") or set_apart
             title = 2 * count <= len(used) or (note and count < len(used))
         if not title or any(map(_is_figure, row[:1])):
             return position
