@@ -22,6 +22,10 @@ class Figures:
     """The peak of the largest process."""
 
 
+def call(job, mine, settings, session):
+    return job(session, mine, **settings)
+
+
 def time_call(calls, trust="none", far=False, repeat=2):
     """Run `calls[i](session)` as owner i. Returns the first owner's result and the best figures.
 
