@@ -4,14 +4,15 @@ import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 
 from ppdm.errors import GuardError, InputError
 from ppdm.net.jobs import Party
-from ppdm.net.policy import Policy, home, read_policy, refusal
+from ppdm.net.policy import Policy, home, policy_path, read_policy
 from ppdm.net.proposals import Proposal
 from ppdm.net.sketches import HashedRows, rows_apart, sketch
 
@@ -40,6 +41,7 @@ class Ledger:
     """The owner's ledger, as seen by a session. `peers` maps their names to their identities."""
 
     peers: Mapping[Party, str]
+    folder: Path = field(default_factory=home)
 
     def admit(
         self,
@@ -51,15 +53,17 @@ class Ledger:
         allow_near_repeat: bool,
     ) -> "Account":
         """Refuse a run that the policy or an earlier run forbids. This spends nothing."""
-        policy = read_policy()
+        policy = read_policy(self.folder)
         policy.check(proposal, rows, self.peers)
         summary = None
         if table is not None:
-            with _transaction() as db:
+            with _transaction(self.folder) as db:
                 (key,) = db.execute("SELECT key FROM secret").fetchone()
             summary = table.rows, sketch(table, key)
-        account = Account(self.peers, policy, proposal, summary, spend, allow_near_repeat)
-        with _transaction() as db:
+        account = Account(
+            self.peers, self.folder, policy, proposal, summary, spend, allow_near_repeat
+        )
+        with _transaction(self.folder) as db:
             account.check(db)
         return account
 
@@ -69,6 +73,7 @@ class Account:
     """One run's entry. `table` is its row count and sketch; runs without one share a budget."""
 
     peers: Mapping[Party, str]
+    folder: Path
     policy: Policy
     proposal: Proposal
     table: tuple[int, bytes] | None
@@ -99,7 +104,7 @@ class Account:
 
     def record(self) -> None:
         """Write the run down. It is checked again, as another process may have run since."""
-        with _transaction() as db:
+        with _transaction(self.folder) as db:
             table_id = self.check(db)
             if table_id is None and self.table is not None:
                 insert = "INSERT INTO tables (rows, sketch) VALUES (?, ?)"
@@ -116,7 +121,7 @@ class Account:
 
     def spend(self, amounts: Mapping[str, int]) -> None:
         """Draw more from the budget during the run."""
-        with _transaction() as db:
+        with _transaction(self.folder) as db:
             self._check_budget(db, self._relatives(db), amounts)
             self._add(db, **amounts)
 
@@ -142,16 +147,17 @@ class Account:
     def _check_budget(
         self, db: sqlite3.Connection, tables: Mapping[int | None, int], amounts: Mapping[str, int]
     ) -> None:
+        limits = self.policy.budget.limits(self.proposal, has_table=self.table is not None)
         for name, identity in self.peers.items():
             usage = [db.execute(_USED, (table, identity)).fetchone() for table in tables]
-            for column, (item, limit) in enumerate(
-                msgspec.structs.asdict(self.policy.budget).items()
-            ):
+            for column, (item, limit) in enumerate(limits.items()):
                 used, wanted = sum(row[column] for row in usage), amounts.get(item, 0)
                 if limit is not None and wanted and used + wanted > limit:
-                    raise refusal(
-                        f"limits {item} on this table with {name} to {limit}: "
-                        f"{used} spent so far, and this needs {wanted}"
+                    raise GuardError(
+                        f"Your policy limits {item} on this table with {name} to {limit}: "
+                        f"{used} spent so far, and this needs {wanted}.",
+                        hint="Many results together can disclose a table. To allow more, set "
+                        f"{item} under [budget] in {policy_path(self.folder)}.",
                     )
 
     def _add(self, db: sqlite3.Connection, queries: int = 0, output_bits: int = 0) -> None:
@@ -162,9 +168,9 @@ class Account:
 
 
 @contextmanager
-def _transaction() -> Iterator[sqlite3.Connection]:
+def _transaction(folder: Path) -> Iterator[sqlite3.Connection]:
     """The ledger, locked against other processes. What cannot be recorded is not run."""
-    path = home() / "ledger.sqlite"
+    path = folder / "ledger.sqlite"
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)

@@ -2,14 +2,18 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ppdm.net.frames import Decoder, Frame
 from ppdm.net.jobs import Party, TrustMode, stand_in_names
 from ppdm.net.links import Link
 from ppdm.net.runs import Run
 from ppdm.net.session import Session
+
+if TYPE_CHECKING:
+    from ppdm.net.ledger import Ledger
 
 
 @dataclass
@@ -55,11 +59,15 @@ class MemorySession(Session):
 
 
 def memory_sessions(
-    owners: int, trust: TrustMode = "none", *, record: bool = False
+    owners: int,
+    trust: TrustMode = "none",
+    *,
+    record: bool = False,
+    ledgers: "Mapping[Party, Ledger] | None" = None,
 ) -> list[MemorySession]:
     """A connected session for each owner, then one for the third party if `trust` needs it.
 
-    They keep no ledger. With `record`, each has a `view` for the audit.
+    Only those named in `ledgers` keep one. With `record`, each has a `view` for the audit.
     """
     names, third_party = stand_in_names(owners, trust)
     parties = names + ((third_party,) if third_party else ())
@@ -69,7 +77,10 @@ def memory_sessions(
     for me, mine in links.items():
         for peer, link in mine.items():
             link.other_end = links[peer][me]
-        session = MemorySession(me, names, mine.copy, third_party=third_party, trust=trust)
+        ledger = (ledgers or {}).get(me)
+        session = MemorySession(
+            me, names, mine.copy, third_party=third_party, trust=trust, ledger=ledger
+        )
         session.view = views[me]
         sessions.append(session.open())
     return sessions

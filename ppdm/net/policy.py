@@ -15,6 +15,9 @@ from ppdm.net.settings_files import read_toml
 
 BY_INVITE = "invite"  # Anyone may hold an invite, so all who come by one count as a single peer.
 
+DEFAULT_RUNS = 100
+DEFAULT_OUTPUT_BITS = 1024
+
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -23,8 +26,8 @@ def home() -> Path:
     return Path(os.environ.get("PPDM_HOME") or platformdirs.user_data_dir("ppdm", appauthor=False))
 
 
-def policy_path() -> Path:
-    return home() / "policy.toml"
+def policy_path(folder: Path | None = None) -> Path:
+    return (folder or home()) / "policy.toml"
 
 
 class Budget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +36,19 @@ class Budget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     runs: _Count | None = None
     queries: _Count | None = None
     output_bits: _Count | None = None
+
+    def limits(self, proposal: Proposal, *, has_table: bool) -> dict[str, int | None]:
+        """Each limit, with the default where none is stated.
+
+        Runs without a table share one budget whatever their data, so their number has no default.
+        The default leaves room for one product as wide as the owner's own `max_bits`.
+        """
+        defaults = {
+            "runs": DEFAULT_RUNS if has_table else None,
+            "output_bits": max(DEFAULT_OUTPUT_BITS, proposal.settings.get("max_bits", 0)),
+        }
+        stated = msgspec.structs.asdict(self)
+        return {item: defaults.get(item) if n is None else n for item, n in stated.items()}
 
 
 class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -66,9 +82,10 @@ def refusal(words: str) -> GuardError:
     return GuardError(f"Your policy {words}.", hint=f"It is set in {policy_path()}.")
 
 
-def read_policy() -> Policy:
+def read_policy(folder: Path) -> Policy:
     """The owner's policy, or the defaults if it has written none."""
-    if not os.path.lexists(policy_path()):
+    path = policy_path(folder)
+    if not os.path.lexists(path):
         return Policy()
     hint = "Its keys are jobs, peers, trust, min_rows and min_count, and then a [budget] table."
-    return read_toml(policy_path(), "the policy", Policy, hint)
+    return read_toml(path, "the policy", Policy, hint)

@@ -35,8 +35,7 @@ class Rows:
 
 def owner(peer="aaaa", allow=False):
     """A session that keeps a ledger as if it had this peer."""
-    (session,) = memory_sessions(1)
-    session._ledger = Ledger({"bob": peer})
+    (session,) = memory_sessions(1, ledgers={"alice": Ledger({"bob": peer})})
     session.allow_near_repeat = allow
     return session
 
@@ -152,6 +151,26 @@ def test_spending_during_a_run_counts():
         first.spend(output_bits=40)
     with pytest.raises(GuardError, match="output_bits"), owner().job(TOTAL, settings={}) as second:
         second.spend(output_bits=40)
+
+
+def test_without_a_policy_output_bits_are_limited_until_the_owner_raises_them():
+    run(spend={"output_bits": 1024})
+    with pytest.raises(GuardError, match=r"output_bits .* to 1024.*\[budget\]"):
+        run(spend={"output_bits": 1})
+    run(peer="bbbb", spend={"output_bits": 2000}, settings={"max_bits": 2048})
+    policy_path().write_text("[budget]\noutput_bits = 1025")
+    run(spend={"output_bits": 1})
+
+
+def test_without_a_policy_runs_are_limited_on_a_table_only(monkeypatch):
+    monkeypatch.setattr("ppdm.net.policy.DEFAULT_RUNS", 2)
+    run()
+    run()
+    with pytest.raises(GuardError, match="limits runs"):
+        run()
+    for _ in range(3):
+        total(owner())
+    assert recorded() == 5
 
 
 def test_all_invites_are_one_peer_and_a_refusal_comes_before_any_invite():
