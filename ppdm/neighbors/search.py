@@ -29,7 +29,8 @@ class Summary:
 
     @property
     def squared(self) -> NDArray[np.float64]:
-        return np.asarray(self.units * 100.0**-self.places)
+        """The nearest floats."""
+        return np.asarray(self.units.astype(object) / 100**self.places, np.float64)
 
 
 @dataclass(frozen=True)

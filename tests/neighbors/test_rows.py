@@ -158,6 +158,9 @@ def test_summaries_give_the_asker_the_neighbours_and_what_each_site_sent(route, 
     assert result.labels == expected(sites, asked)
     assert pairs(result.neighbours) == [neighbours(pooled, q, "class", 5) for q in asked]
     assert pairs(result.summaries["bob"]) == [neighbours(sites[1], q, "class", 5) for q in asked]
+    assert result.neighbours.squared[1].tolist() == [
+        float(d) for d, _ in pairs(result.neighbours)[1]
+    ]
     assert result.receipt.notes["exchanges"] == exchanges
     assert other.labels is None and not other.summaries
 
