@@ -31,9 +31,13 @@ def test_each_works_unguarded_and_its_outcome_fits_its_figure(name):
     assert not list(home().iterdir())
 
 
+def test_the_thorough_vectors_are_within_what_dot_reads():
+    assert all(task().passed for task in checks(thorough=True) if task.args[0] == "products")
+
+
 def test_the_figures_are_those_that_the_guards_imply():
-    # 128 bits, less the sign and the 10 bits of a length of 600.
-    assert figures("vector_from_single_probe")["entries"] == 117
+    # 128 bits, less the sign and the 9 bits of a length of 400.
+    assert figures("vector_from_single_probe")["entries"] == 118
     assert 100 < figures("vector_from_repeated_products")["entries"] <= 1024 // 8
     assert figures("record_from_crafted_reduct")["runs"] == 100
     assert figures("counts_from_pooled_model")["default"] == pytest.approx(4 / 12)

@@ -60,7 +60,7 @@ def counts_from_pooled_model(scale: int) -> Check:
 
 def person_from_near_repeat(scale: int) -> Check:
     """Two models differ by the people who were added in between."""
-    random, columns = np.random.default_rng(), 20 * scale
+    random, columns = np.random.default_rng(), 30 * scale
     before = _everyone(columns, _VALUES, MIN_COUNT)
     secret, *others = random.choice(list(_VALUES), (10, columns)).tolist()
     patient = [*secret, "ill"]

@@ -37,8 +37,8 @@ def rows_from_distances(scale: int) -> Check:
         words=f"The paper's protocol returns distances, from which one run of {asked} queries "
         f"rebuilt {unguarded:.0%} of Bob's {len(secret)} rows. The default returns only labels, "
         f"but by planting rows of her own Alice still found {default:.0%}, in {len(batches)} runs "
-        f"and {sum(batches):,} queries. If the asker may craft her table, set a budget of queries "
-        "in your policy.",
+        f"and {sum(batches):,} queries; one larger run would do too. If the asker may craft her "
+        "table, set a budget of queries in your policy.",
         unguarded_queries=asked,
         queries=sum(batches),
         runs=len(batches),

@@ -10,10 +10,12 @@ from ppdm.errors import GuardError
 from ppdm.protocols.decimals import MAX_BITS
 from ppdm.protocols.dot import dot
 
+_WIDEST_PROBE = 1200  # Bits. The table reader takes no number much larger.
+
 
 def vector_from_single_probe(scale: int) -> Check:
     """(1, 2, 4, ...) puts one yes-or-no entry in each bit of the product."""
-    secret = np.random.default_rng().integers(2, size=600 * scale).tolist()
+    secret = np.random.default_rng().integers(2, size=400 * scale).tolist()
     unguarded = _share_read(_read(secret, 1, 0, len(secret), max_bits=MAX_BITS), secret)
     read = _widest_read(secret, 1)
     default = _share_read(read, secret)
@@ -67,7 +69,7 @@ def _read(secret: list[int], bits: int, start: int, count: int, **settings: Any)
 def _widest_read(secret: list[int], bits: int) -> list[int]:
     """Bisect for the most entries that one product may hold under the default settings."""
     read: list[int] = []
-    refused = len(secret) + 1
+    refused = min(len(secret), _WIDEST_PROBE // bits) + 1
     while (count := (len(read) + refused) // 2) > len(read):
         try:
             read = _read(secret, bits, 0, count)
