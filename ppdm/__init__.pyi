@@ -29,6 +29,7 @@ from .rough_sets.reducts import reduct as reduct
 from .rough_sets.rules import rules as rules
 from .rough_sets.selection import ReductSelector as ReductSelector
 from .tables.cleaning import clean as clean
+from .tables.cluster import Cluster as Cluster
 from .tables.reading import read_table as read_table
 
 __version__: str

@@ -50,11 +50,15 @@ class Joining:
     def rows(self) -> Points:
         return self.search.space.points(self.table, self.features.get(self.search.session.me, ()))
 
+    @cached_property
+    def class_numbers(self) -> Ints:
+        return self.search.classes.of_rows(self.table)
+
     def parts(self, queries: Points, mine: OwnTuples) -> Ints:
         """Per query, this site's k least parts of a key for each of its tuples."""
         search, classes = self.search, self.search.classes
         has_classes = search.session.me == self.class_site
-        ties = classes.mine[mine.rows] if has_classes else np.zeros(len(mine.rows), np.int64)
+        ties = self.class_numbers[mine.rows] if has_classes else np.zeros(len(mine.rows), np.int64)
         rows, step = self.rows[mine.rows], search.space.step
         return local_best(queries, rows, ties, classes.bits, mine.groups, search.k, step)
 

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from ppdm.crypto.digests import Keys, digest
 from ppdm.errors import InputError
 from ppdm.net.session import Session
+from ppdm.protocols.census import Reader, words
 from ppdm.protocols.columns import Column, read_columns
 from ppdm.protocols.declarations import Declaration, Declarations, declare, listed
+from ppdm.tables.partitions import Partitioned
 from ppdm.tables.table import Numbers, Table, fold
 
 
@@ -23,17 +25,13 @@ class Spelling:
     declared: Mapping[str, Declaration]
     """By folded column name."""
 
-    def levels(self, table: Table, name: str) -> list[str]:
-        """The value of each code of `codes`. Synonyms make some of them equal."""
+    def reader(self, name: str) -> Reader:
         synonyms = self.declared.get(fold(name), Declaration()).synonyms
-        found = table.categories(name, case_sensitive=self.case_sensitive)
-        return [synonyms.get(level, level) for level in found.levels]
-
-    def codes(self, table: Table, name: str) -> NDArray[np.int32]:
-        return table.categories(name, case_sensitive=self.case_sensitive).codes
+        return Reader(name, synonyms, self.case_sensitive)
 
     def digests(self, table: Table, name: str, salt: bytes) -> Keys:
-        return digest(self.levels(table, name), salt)[self.codes(table, name)]
+        codes, levels = self.reader(name).coded(table)
+        return digest(levels, salt)[codes]
 
 
 @dataclass(frozen=True)
@@ -76,22 +74,21 @@ class ColumnRules:
                 declared |= {fold(name): each for name, each in found.items()}
         return Spelling(self.case_sensitive, declared)
 
-    def read(self, session: Session, table: Table, target: str | None = None) -> dict[str, Column]:
+    def read(
+        self, session: Session, table: Partitioned, target: str | None = None
+    ) -> dict[str, Column]:
         """Count and check the columns. Numbers with a stray word are not taken for categories."""
         found = read_columns(session, table, target=target, **vars(self))
-        for name, column in found.items():
-            mostly_numbers = 2 * column.counts[column.numeric].sum() > column.filled_counts.sum()
-            if column.is_target or column.declared.vouched:
-                continue
-            if column.kind == "text" and mostly_numbers:
-                words = (column.filled & ~column.numeric)[column.codes(table)]
-                place = table.place(int(words.argmax()))
+        measured = [c for c in found.values() if not (c.is_target or c.declared.vouched)]
+        for column in measured:
+            if column.kind == "text" and column.mostly_numbers:
                 raise InputError(
-                    f"Column {name!r} holds numbers, but text in {place}.",
+                    f"Column {column.name!r} holds numbers, but text in "
+                    f"{column.locate(table, words)}.",
                     hint="Correct the cell. If these are codes, all owners add --accept COLUMN.",
                 )
-            if column.kind != "text":
-                numbers_of(table, name)
+        if numeric := [column.name for column in measured if column.kind != "text"]:
+            list(table.select(numeric).map(_check_numbers))
         return found
 
     def kinds(
@@ -99,9 +96,14 @@ class ColumnRules:
     ) -> tuple[list[str], list[str]]:
         """Which of these columns, that no other site supplies, are numeric and which are not."""
         table = table.select(names)
-        found = self.within(table).read(session, table)
+        found = self.within(table).read(session, Partitioned.of(table))
         text = [name for name in names if found[table.find(name)].kind == "text"]
         return [name for name in names if name not in text], text
+
+
+def _check_numbers(table: Table) -> None:
+    for name in table.names:
+        numbers_of(table, name)
 
 
 def numbers_of(table: Table, name: str) -> Numbers:

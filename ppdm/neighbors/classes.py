@@ -13,7 +13,9 @@ from ppdm.neighbors.joins import Ints
 from ppdm.neighbors.voting import class_bits
 from ppdm.net.jobs import Opening
 from ppdm.net.session import Session
+from ppdm.protocols.census import Reader
 from ppdm.protocols.union import pooled_names
+from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.table import Table
 
 Label = bool | int | float | str
@@ -27,37 +29,60 @@ CLASS_OPENINGS = (
 
 @dataclass(frozen=True)
 class OwnClasses:
-    """One's own classes: each row's code, and each code's canonical name and label as written."""
+    """One's own classes: each one's canonical name, and its label as written."""
 
-    codes: Ints
+    reader: Reader
     levels: list[str]
     labels: list[Label]
 
     @classmethod
-    def read(cls, table: Table | None, target: str, spelling: Spelling) -> "OwnClasses":
-        if table is None:
-            return cls(np.zeros(0, np.int64), [], [])
-        refuse_missing(table, target, table.missing(target))
-        codes, levels = spelling.codes(table, target), spelling.levels(table, target)
-        if len(levels) > MAX_CLASSES:
-            raise InputError(
-                f"The target {target!r} has more than {MAX_CLASSES} classes.",
-                hint="Choose a column of classes: their names are shown to every owner.",
-            )
-        cells, written = table.column(target).cells, table.identifiers(target)
-        labels = []
-        for row in np.unique(codes, return_index=True)[1].tolist():
-            cell = cells[row].as_py()
-            labels.append(cell if isinstance(cell, bool | int | float) else written[row].as_py())
-        return cls(codes.astype(np.int64), levels, labels)
+    def read(
+        cls, table: Table | Partitioned | None, target: str, spelling: Spelling
+    ) -> "OwnClasses":
+        reader, labels = spelling.reader(target), dict[str, Label]()
+        if table is not None:
+            for later in read_partitioned(table).select([target]).map(_labels, reader):
+                labels = later | labels
+                _check_number(len(labels), target)
+        written = sorted(labels)
+        levels = [reader.synonyms.get(level, level) for level in written]
+        return cls(reader, levels, [labels[level] for level in written])
+
+
+def _labels(table: Table, reader: Reader) -> dict[str, Label]:
+    """Each value of the target, before synonyms, as its first row has it."""
+    target = reader.name
+    refuse_missing(table, target, table.missing(target))
+    found = table.categories(target, case_sensitive=reader.case_sensitive)
+    _check_number(len(found.levels), target)
+    cells, written = table.column(target).cells, table.identifiers(target)
+    labels = []
+    for row in np.unique(found.codes, return_index=True)[1].tolist():
+        cell = cells[row].as_py()
+        labels.append(cell if isinstance(cell, bool | int | float) else written[row].as_py())
+    return dict(zip(found.levels, labels, strict=True))
+
+
+def _check_number(classes: int, target: str) -> None:
+    if classes > MAX_CLASSES:
+        raise InputError(
+            f"The target {target!r} has more than {MAX_CLASSES} classes.",
+            hint="Choose a column of classes: their names are shown to every owner.",
+        )
 
 
 @dataclass(frozen=True)
 class Classes:
-    """All owners' classes from the smallest up, and the number of each of one's own rows."""
+    """All owners' classes from the smallest up, and the number of each canonical name."""
 
     labels: list[Label]
-    mine: Ints
+    numbers: dict[str, int]
+    reader: Reader
+
+    def of_rows(self, table: Table) -> Ints:
+        """The number of each row's class."""
+        codes, levels = self.reader.coded(table)
+        return np.array([self.numbers[level] for level in levels.to_pylist()], np.int64)[codes]
 
     @property
     def bits(self) -> int:
@@ -86,8 +111,7 @@ def agree_classes(session: Session, own: OwnClasses, bound: int) -> Classes:
     else:
         order = sorted(labels)
     number = {level: place for place, level in enumerate(order)}
-    mine = np.array([number[level] for level in own.levels], np.int64)[own.codes]
-    return Classes([labels[level] for level in order], mine)
+    return Classes([labels[level] for level in order], number, own.reader)
 
 
 def _like_ones_own(level: str, label: Label, types: set[type]) -> Label:

@@ -29,6 +29,7 @@ from ppdm.net.session import Session
 from ppdm.protocols.agreement import agree
 from ppdm.protocols.columns import Declarations, stated
 from ppdm.tables import arrays
+from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.reading import TableLike, read_table
 from ppdm.tables.table import Table, fold
 
@@ -58,7 +59,7 @@ class KnnResult:
 class _Request:
     """One owner's arguments, checked."""
 
-    table: Table | None
+    table: Partitioned | None
     queries: Table | None
     target: str
     k: int
@@ -113,7 +114,7 @@ def knn(
     Costs:   About 1.3 comparisons per query and row, and with rows split one matrix product.
     """
     asked = None if queries is None else read_table(queries)
-    mine = None if table is None else read_table(table)
+    mine = None if table is None else read_partitioned(table)
     check_choice("split", split, ("rows", "columns"))
     check_choice("route", route, ("batched", "stationary", "mobile"))
     check_asking(k, None if asked is None else asked.rows, max_queries, reveal, distance_step)
@@ -128,7 +129,8 @@ def knn(
         raise InputError("There is neither a table nor queries.", hint="Give one, or both.")
 
     rules = ColumnRules(columns, accept, include, case_sensitive)
-    measure = Measure(standardize, places, distance_step, rules.spelling(session, mine, asked))
+    header = None if mine is None else mine.header
+    measure = Measure(standardize, places, distance_step, rules.spelling(session, header, asked))
     if mine is not None:
         measure.check(mine)
     settings = {
@@ -192,28 +194,33 @@ def _over_rows(session: Session, request: _Request) -> KnnResult:
         search = Search(session, run, asker, count, request.k, space, classes)
         asked = None if queries is None else space.points(queries)
         if request.route is None:
-            answer = classify_privately(search, space.points(mine), asked)
+            answer = classify_privately(search, mine, asked)
         else:
-            answer = classify_by_summaries(search, space.points(mine), asked, request.route)
+            answer = classify_by_summaries(search, mine, asked, request.route)
     return _result(search, answer, left_out)
 
 
-def _own_rows(request: _Request) -> Table:
+def _own_rows(request: _Request) -> Partitioned:
     """The features and the target. An asker without a table has the columns of its queries."""
     table, queries = request.table, request.queries
     if table is None:
         assert queries is not None
-        table = without(queries, request.ignore + request.ids).take([])
-        return table.with_column(request.target, arrays.strings([]))
+        empty = without(queries, request.ignore + request.ids).take([])
+        return Partitioned.of(empty.with_column(request.target, arrays.strings([])))
     table.find(request.target)
     table = table.drop(request.ignore + request.ids)
     _require_features(table.drop([request.target]).names)
-    return table
+    return table.settled()
 
 
 def _over_join(session: Session, request: _Request) -> KnnResult:
     queries, target, measure = request.queries, request.target, request.measure
-    given, rules = request.table, request.rules
+    if request.table is not None and not request.table.whole:
+        raise InputError(
+            "With the columns split, a table cannot be a folder or lie on a cluster.",
+            hint="Give it as one file, without --cluster.",
+        )
+    given, rules = None if request.table is None else request.table.header, request.rules
     mine = Table.of([], []) if given is None else without(given, request.ignore)
     if given is not None and not (mine.rows and mine.names):
         raise InputError("The table is empty, and so is any join with it.", hint="Check the file.")

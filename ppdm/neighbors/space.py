@@ -16,8 +16,10 @@ from ppdm.neighbors.points import Points
 from ppdm.net.jobs import MIN_ROWS, Opening, Party
 from ppdm.net.runs import Run
 from ppdm.net.session import Session
+from ppdm.protocols.census import Census, count_values
 from ppdm.protocols.decimals import MAX_PLACES, Scale, scale_of
 from ppdm.protocols.totals import wide_sum
+from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.table import Table
 
 FEWEST_PLACES = 3
@@ -73,7 +75,7 @@ class Measure:
             name: value for name, value in stated.items() if value is not None
         }
 
-    def check(self, table: Table) -> None:
+    def check(self, table: Table | Partitioned) -> None:
         if self.standardize and 0 < table.rows < MIN_ROWS:
             raise GuardError(
                 f"Standardising opens means and variances, which give away a table of fewer than "
@@ -157,7 +159,7 @@ class Space:
 def agree_space(
     session: Session,
     run: Run,
-    table: Table,
+    table: Table | Partitioned,
     numeric: Sequence[str],
     categorical: Sequence[str],
     measure: Measure,
@@ -169,11 +171,8 @@ def agree_space(
     """
     if not table.rows:
         numeric = categorical = ()
-    spelling = measure.spelling
-    mine = _Columns(
-        {name: _scale(table, name) for name in numeric},
-        {name: (len({*spelling.levels(table, name)}) - 1).bit_length() for name in categorical},
-    )
+    table = read_partitioned(table)
+    mine = _Columns(_scales(table, numeric), _level_bits(table, categorical, measure.spelling))
     stated = session.announce("scales", mine, _Columns, limit=_LIMIT)
     names = dict.fromkeys(name for said in stated.values() for name in said.numeric)
     scales = {
@@ -229,6 +228,36 @@ def _scale(table: Table, name: str) -> Scale:
     return scale_of(numbers.units, numbers.places, f"Column {name!r}")
 
 
+def _scales(table: Partitioned, names: Sequence[str]) -> dict[str, Scale]:
+    if not names:
+        return {}
+    scales = {}
+    by_column = zip(*table.select(names).map(_extremes), strict=True)
+    for name, parts in zip(names, by_column, strict=True):
+        places = max(own for _, own in parts)
+        largest = np.array([units * 10 ** (places - own) for units, own in parts], object)
+        scales[name] = scale_of(largest, places, f"Column {name!r}")
+    return scales
+
+
+def _extremes(table: Table) -> list[tuple[int, int]]:
+    """Per column, the largest magnitude in units, and the decimal places of a unit."""
+    columns = [numbers_of(table, name) for name in table.names]
+    return [
+        (max(int(c.units.max(initial=0)), -int(c.units.min(initial=0))), c.places) for c in columns
+    ]
+
+
+def _level_bits(table: Partitioned, names: Sequence[str], spelling: Spelling) -> dict[str, int]:
+    if not names:
+        return {}
+    counted = count_values(table.select(names), list(map(spelling.reader, names)))
+    return {
+        name: (Census.of(values, None).distinct - 1).bit_length()
+        for name, values in zip(names, counted, strict=True)
+    }
+
+
 def _check_digits(name: str, scale: Scale) -> None:
     if scale.bits > 500 or scale.places > 150:
         raise InputError(
@@ -256,19 +285,26 @@ def _widened(space: Space, queries: Table, name: str) -> Scale:
     return _covering([space.scales[name], needed])
 
 
+def _sums(table: Table, scales: Mapping[str, Scale]) -> list[int]:
+    """Per feature, the sum of its units and of their squares: 0 if the table lacks it."""
+    sums = []
+    for name, scale in scales.items():
+        units = numbers_of(table, name).at(scale.places).tolist() if table.has(name) else []
+        sums += [sum(units), sum(unit * unit for unit in units)]
+    return sums
+
+
 def _pooled_moments(
     session: Session,
-    table: Table,
+    table: Partitioned,
     mine: Collection[str],
     scales: Mapping[str, Scale],
     rows: Mapping[str, int],
 ) -> dict[str, tuple[Fraction, float]]:
     """Means and standard deviations from exact sums. A constant column keeps its scale."""
-    parts = []
     for name, scale in scales.items():
         _check_digits(name, scale)
-        units = numbers_of(table, name).at(scale.places).tolist() if name in mine else []
-        parts += [sum(units), sum(unit * unit for unit in units)]
+    parts = list(map(sum, zip(*table.select(mine).map(_sums, scales), strict=True)))
     bound = max(rows[name] << 2 * scale.bits for name, scale in scales.items())
     totals = wide_sum(session, parts, bound, "moments")
     moments = {}

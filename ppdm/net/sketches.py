@@ -1,7 +1,7 @@
 """A keyed summary of a table, of constant size, that tells how many rows two tables differ in."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,32 @@ from ppdm.crypto.streams import BlockCipher
 _LAYERS, _BUCKETS = 4, 128
 
 
-class HashedRows(Protocol):
-    """What the ledger needs of a table."""
-
+@runtime_checkable
+class _Rows(Protocol):
     @property
     def rows(self) -> int: ...
 
     def row_hashes(self) -> Iterable[NDArray[np.uint64]]: ...
 
 
+class _Partitions(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Iterable[Any]: ...
+
+
+HashedRows = _Rows | _Partitions
+"""What the ledger needs of a table."""
+
+
 def sketch(table: HashedRows, key: bytes) -> bytes:
-    """In each layer a row adds 1, and its keyed hash, to one bucket. Row order does not matter."""
+    """In each layer a row adds 1, and its keyed hash, to one bucket. Partitions add up."""
+    parts = [_cells(table, key)] if isinstance(table, _Rows) else list(table.map(_cells, key))
+    return bytes(np.array(parts).sum(axis=0).astype("<u8"))
+
+
+def _cells(table: _Rows, key: bytes) -> NDArray[np.uint64]:
     cipher = BlockCipher(key)
     counts, sums = cells = np.zeros((2, _LAYERS, _BUCKETS), np.uint64)
     for hashes in table.row_hashes():
@@ -32,7 +47,7 @@ def sketch(table: HashedRows, key: bytes) -> bytes:
             buckets = ((places >> np.uint64(16 * layer)) % np.uint64(_BUCKETS)).astype(np.intp)
             counts[layer] += np.bincount(buckets, minlength=_BUCKETS).astype(np.uint64)
             np.add.at(sums[layer], buckets, values)
-    return cells.astype("<u8").tobytes()
+    return cells
 
 
 def rows_apart(one: bytes, other: bytes) -> int:

@@ -13,12 +13,13 @@ from ppdm.errors import InputError, MismatchError
 from ppdm.net.jobs import MIN_ROWS, Opening, Party
 from ppdm.net.runs import Run
 from ppdm.net.session import Session
+from ppdm.protocols.census import Values, filled
 from ppdm.protocols.columns import Column, Kind
 from ppdm.protocols.compare import is_negative
 from ppdm.protocols.group import Bits, Group
-from ppdm.protocols.keyed import keyed_product
+from ppdm.protocols.keyed_shards import Tables, sharded_product
 from ppdm.protocols.logic import all_, and_, any_, not_, or_
-from ppdm.tables.values import MISSING
+from ppdm.tables.pieces import Pieces
 
 T = TypeVar("T")
 
@@ -63,7 +64,7 @@ def agree(session: Session, run: Run, mine: Mapping[str, Column]) -> list[Agreed
     session.progress("Agreeing on the columns")
     columns = [mine[name] for name in run.columns]
     statements = [
-        _Statement(column.kind, column.nearly_unique, (len(column.levels) - 1).bit_length())
+        _Statement(column.kind, column.nearly_unique, (column.census.distinct - 1).bit_length())
         for column in columns
     ]
     stated = announce_each(session, "column kinds", statements, _Statement)
@@ -130,9 +131,9 @@ def _spelled_apart(session: Session, columns: Sequence[Agreed]) -> Bits:
         """Shares of these owners' private flags, as columns by pairs."""
         return np.outer(mine, [owner == session.me for owner in owners])
 
-    counts = [each.column.filled_counts for each in columns]
-    sampled = [int(each.sum()) >= max(MIN_ROWS, 2 * len(each)) for each in counts]
-    varied = [len(each) > 1 for each in counts]
+    counted = [each.column.census for each in columns]
+    sampled = [census.filled_rows >= max(MIN_ROWS, 2 * census.filled) for census in counted]
+    varied = [census.filled > 1 for census in counted]
     first, second = zip(*pairs, strict=True)
     either_varied = or_(group, held(first, varied), held(second, varied))
     reasons = [not_(group, linked), either_varied, held(first, sampled), held(second, sampled)]
@@ -145,14 +146,11 @@ def _share_a_value(
     """Per column and pair of owners, whether they have a value in common. Missing is no value."""
     session = group.session
     salt = session.joint_seed()
-    tables = []
-    for position, each in enumerate(columns):
-        values = [level for level in each.column.levels if level != MISSING]
-        keys = digest(values, salt + position.to_bytes(4))
-        tables.append((keys, np.ones((len(keys), 1), np.uint64)))
+    tables = [each.column.values.map(_keyed, at, salt) for at, each in enumerate(columns)]
     sizes = {owner: [each.bounds[owner] for each in columns] for owner in session.owners}
     bits = max(map(max, sizes.values())).bit_length() + 1
-    common = keyed_product(group, tables, sizes, dict.fromkeys(sizes, 1), bits).products
+    ones = dict.fromkeys(sizes, 1)
+    common = sharded_product(session, Pieces.chain(tables), sizes, ones, bits).products
 
     shares = np.zeros((len(columns), len(pairs)), bool)
 
@@ -163,6 +161,11 @@ def _share_a_value(
 
     session.each(session.peers, with_peer)
     return shares
+
+
+def _keyed(values: Values, position: int, salt: bytes) -> Tables:
+    keys = digest(values.levels, salt + position.to_bytes(4))[filled(values.levels)]
+    return {position: (keys, np.ones((len(keys), 1), np.uint64))}
 
 
 def _chained(group: Group, pairs: list[tuple[Party, Party]], linked: Bits) -> Bits:

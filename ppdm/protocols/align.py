@@ -2,20 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppdm.crypto.cuckoo import Indices
-from ppdm.crypto.digests import KeyIndex, Keys, digest
+from ppdm.crypto.digests import digest
 from ppdm.errors import GuardError, InputError
 from ppdm.net.jobs import MIN_COUNT, Job, Opening, Party, Products, implements
 from ppdm.net.receipts import Receipt
 from ppdm.net.session import Session
-from ppdm.protocols.group import Group
-from ppdm.protocols.intersection import intersect, overlap
-from ppdm.tables.reading import TableLike, read_table
+from ppdm.protocols.intersection_shards import Listed, Shards
+from ppdm.protocols.keyed_shards import runs
+from ppdm.tables import arrays
+from ppdm.tables.arrays import Mask
+from ppdm.tables.partitions import Partitioned, changed, read_partitioned
+from ppdm.tables.pieces import Pieces, by_bucket, pieces_for
+from ppdm.tables.reading import TableLike
+from ppdm.tables.sorting import sorted_rows
 from ppdm.tables.table import Table
 
 MAX_IDS = 10_000_000
@@ -51,19 +57,20 @@ ALIGN = Job(
 
 @dataclass(frozen=True)
 class Identifiers:
-    """One owner's identifiers, blanks left out: their rows, their text and their keys."""
+    """One owner's identifier columns, and the keys of the rows that have no blank in them."""
 
-    rows: Indices
-    texts: pa.Array
-    keys: Keys
+    table: Partitioned
+    keys: Pieces[Listed]
 
 
 @dataclass(frozen=True)
 class AlignResult:
     count: int
     """How many identifiers all owners hold."""
-    table: Table | None
-    """My rows for them, in the order common to all owners. None if only the count was opened."""
+    table: Table | Partitioned | None
+    """My rows for them, in the order common to all owners. None if only the count was opened.
+
+    They stay in partitions if the input was: iterate over `table.parts`."""
     id: tuple[str, ...]
     receipt: Receipt
 
@@ -72,8 +79,12 @@ class AlignResult:
         """The common identifiers in that order; tuples, for a key of several columns."""
         if self.table is None:
             return None
-        parts: list[list[str]] = [self.table.identifiers(name).to_pylist() for name in self.id]
-        return parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
+        tables = list(read_partitioned(self.table).select(self.id).parts)
+        columns: list[list[str]] = [
+            [text for table in tables for text in table.identifiers(name).to_pylist()]
+            for name in self.id
+        ]
+        return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
 @implements(ALIGN)
@@ -96,7 +107,7 @@ def align(
     """
     if min_count < 1:
         raise InputError("min_count must be at least 1.", hint=f"The default is {MIN_COUNT}.")
-    mine = read_table(table).drop(ignore)
+    mine = read_partitioned(table).drop(ignore)
     names = _names(mine, id)
     identifiers = read_identifiers(mine, names)
     settings = {
@@ -114,59 +125,112 @@ def align(
                     f"{owner} brings {rows:,} identifiers, and the limit is {max_ids:,}.",
                     hint="So many could be guesses. If not, all state a higher --max-ids.",
                 )
+        common: Table | Partitioned | None = None
         if count:
-            size = overlap(Group(session), identifiers.keys, run.rows, _COUNT, min_count)
+            size = Shards.deal(session, identifiers.keys, run.rows).overlap(_COUNT, min_count)
             if size is None:
                 raise _too_few(min_count)
-            common = None
-        else:
-            common = mine.take(common_rows(session, identifiers, run.rows, min_count))
+        elif mine.whole:
+            common = mine.header.take(common_rows(session, identifiers, run.rows, min_count))
             size = common.rows
+        else:
+            chosen, checksum = _match(session, identifiers, run.rows, min_count)
+            common = sorted_rows(mine, chosen, partial(_texts, names=names))
+            size = common.rows
+            if sum(common.select(names).parts.map(_keyed, 0).map(_checksum)) % 2**64 != checksum:
+                raise changed()
     return AlignResult(size, common, names, run.receipt)
 
 
-def read_identifiers(table: Table, id: str | Sequence[str]) -> Identifiers:
+def read_identifiers(table: Table | Partitioned, id: str | Sequence[str]) -> Identifiers:
     """Read a key of one or more columns. A row with a blank in it matches nothing."""
-    parts = [table.identifiers(name) for name in _names(table, id)]
-    texts = parts[0]
-    if len(parts) > 1:  # Lengths keep ("ab", "c") apart from ("a", "bc").
-        pieces = [p.cast(pa.string()) for part in parts for p in (pc.binary_length(part), part)]
-        texts = pc.binary_join_element_wise(*pieces, ":")
-    rows = np.from_dlpack(pc.indices_nonzero(texts.is_valid())).astype(np.int64)
-    texts = texts.drop_null()
-    keys = digest(texts, b"identifier")
-
-    firsts = KeyIndex(keys).find(keys)
-    if len(repeats := np.flatnonzero(firsts != np.arange(len(keys)))):
-        first, again = (table.line(int(rows[at])) for at in (firsts[repeats[0]], repeats[0]))
+    table = read_partitioned(table)
+    table = table.select(_names(table, id))
+    keys = table.parts.zip(_keyed, table.starts[:-1])
+    if len(keys) > 1:
+        keys = keys.regroup(pieces_for(table.rows), _by_key, Listed.merge)
+    keys = keys.keep()
+    if repeats := [found for found in keys.map(_repeats) if found]:
+        again, first, _ = min(repeats)
         raise InputError(
-            f"{len(repeats):,} row(s) repeat an identifier: line {again} repeats line {first}.",
+            f"{sum(count for *_, count in repeats):,} row(s) repeat an identifier: "
+            f"{table.place(again)} repeats {table.place(first)}.",
             hint="Keep one row per identifier (see `ppdm clean`), or add a column to the key.",
         )
-    return Identifiers(rows, texts, keys)
+    return Identifiers(table, keys)
 
 
 def common_rows(
     session: Session, identifiers: Identifiers, sizes: Mapping[Party, int], min_count: int
 ) -> Indices:
-    """My rows whose identifiers all owners hold, sorted by identifier.
+    """The rows of my whole table whose identifiers all owners hold, sorted by identifier.
 
     All owners get the same error if there are fewer than `min_count`.
     """
-    found = intersect(Group(session), identifiers.keys, sizes, _COMMON, min_count)
-    if found is None:
+    rows = np.flatnonzero(_match(session, identifiers, sizes, min_count)[0])
+    [table] = identifiers.table.parts
+    order = pc.sort_indices(arrays.take(_texts(table, table.names), rows))
+    return rows.take(arrays.to_numpy(order).astype(np.int64))
+
+
+def _match(
+    session: Session, identifiers: Identifiers, sizes: Mapping[Party, int], min_count: int
+) -> tuple[Mask, int]:
+    """Which of my rows are common, and a checksum of their keys."""
+    chosen, checksums = np.zeros(identifiers.table.rows, bool), []
+
+    def mark(found: Listed) -> None:
+        chosen[found.rows] = True
+        checksums.append(_checksum(found))
+
+    if not Shards.deal(session, identifiers.keys, sizes).intersect(
+        *ALIGN_OPENINGS, min_count, mark
+    ):
         raise _too_few(min_count)
-    found.sort()
-    positions = pa.Array.from_buffers(pa.int64(), len(found), [None, pa.py_buffer(found)])
-    order = np.from_dlpack(pc.sort_indices(identifiers.texts.take(positions)))
-    return identifiers.rows[found[order]]
+    return chosen, sum(checksums) % 2**64
 
 
-def _names(table: Table, id: str | Sequence[str]) -> tuple[str, ...]:
+def _texts(table: Table, names: Sequence[str]) -> pa.Array:
+    parts = [table.identifiers(name) for name in names]
+    if len(parts) == 1:
+        return parts[0]
+    # Lengths keep ("ab", "c") apart from ("a", "bc").
+    pieces = [p.cast(pa.string()) for part in parts for p in (pc.binary_length(part), part)]
+    return pc.binary_join_element_wise(*pieces, arrays.scalar(":"))
+
+
+def _keyed(table: Table, first_row: int) -> Listed:
+    texts = _texts(table, table.names)
+    rows = np.flatnonzero(arrays.to_numpy(texts.is_valid())) + first_row
+    return Listed(digest(texts.drop_null(), b"identifier"), rows)
+
+
+def _by_key(listed: Listed, count: int) -> list[Listed]:
+    return list(map(listed.take, by_bucket(listed.keys[:, 1], count)))
+
+
+def _repeats(listed: Listed) -> tuple[int, int, int] | None:
+    """The first row that repeats a key, the row that it repeats, and how many rows do so."""
+    if np.diff(np.sort(listed.keys[:, 0])).all():
+        return None
+    order, starts = runs(listed.keys)
+    rows = listed.rows[order]
+    firsts = np.minimum.reduceat(rows, starts).repeat(np.diff(starts, append=len(rows)))
+    if not (again := rows != firsts).any():
+        return None
+    earliest = rows[again].argmin()
+    return int(rows[again][earliest]), int(firsts[again][earliest]), int(again.sum())
+
+
+def _checksum(listed: Listed) -> int:
+    return int(listed.keys[:, 0].sum())
+
+
+def _names(table: Partitioned, id: str | Sequence[str]) -> tuple[str, ...]:
     names = [id] if isinstance(id, str) else id
     if not names:
         raise InputError("No identifier column was named.", hint="Name one with --id.")
-    return tuple(table.find(name) for name in names)
+    return tuple(dict.fromkeys(map(table.find, names)))
 
 
 def _too_few(min_count: int) -> GuardError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ppdm.errors import GuardError, InputError
@@ -12,10 +13,13 @@ from ppdm.net.jobs import MIN_ROWS, Party
 from ppdm.net.runs import Run
 from ppdm.net.session import Session
 from ppdm.protocols.agreement import AGREEMENT_OPENINGS, Agreed, agree
+from ppdm.protocols.census import Reader, floats
 from ppdm.protocols.columns import Column, Declarations, read_columns, stated
 from ppdm.protocols.declarations import listed
 from ppdm.rough_sets.cuts import CUT_OPENINGS, Distribution, bin_codes, bin_labels, find_cuts
-from ppdm.tables.reading import TableLike, read_table
+from ppdm.tables import arrays
+from ppdm.tables.partitions import Partitioned, read_partitioned
+from ppdm.tables.reading import TableLike
 from ppdm.tables.table import Table
 from ppdm.tables.values import MISSING
 
@@ -26,7 +30,7 @@ PREPARATION_OPENINGS = (*AGREEMENT_OPENINGS, *CUT_OPENINGS)
 class Survey:
     """One's own table, checked and counted before anyone is contacted."""
 
-    table: Table
+    table: Partitioned
     columns: dict[str, Column]
 
     @property
@@ -43,39 +47,32 @@ class Survey:
 class Attribute:
     """A column as categories: its own values, or the bins between common cut points."""
 
-    column: Column
+    reader: Reader
     cuts: list[float] | None
     bounds: dict[Party, int]
     """Public: how many of the levels can occur at each owner."""
 
     @property
     def name(self) -> str:
-        return self.column.name
+        return self.reader.name
 
     @property
-    def synonyms(self) -> Mapping[str, str]:
-        return self.column.declared.synonyms
+    def bins(self) -> list[str]:
+        return [*bin_labels(self.cuts or ()), MISSING]
 
-    @property
-    def levels(self) -> list[str]:
-        """Names that mean the same at every owner. A cut column lists all its bins."""
-        return self.column.levels if self.cuts is None else [*bin_labels(self.cuts), MISSING]
-
-    @property
-    def spellings(self) -> list[str]:
-        return self.column.spellings if self.cuts is None else self.levels
-
-    def codes(self, table: Table) -> NDArray[np.int32]:
-        """The level of each row of the surveyed table, or of a part of it."""
-        codes = self.column.codes(table)
-        return codes if self.cuts is None else bin_codes(self.column.floats(), self.cuts)[codes]
+    def coded(self, table: Table) -> tuple[NDArray[np.int32], pa.Array]:
+        """Each row's code in a partition, and names for the codes that all owners share."""
+        codes, levels = self.reader.coded(table)
+        if self.cuts is None:
+            return codes, levels
+        return bin_codes(floats(levels), self.cuts)[codes], arrays.strings(self.bins)
 
 
 @dataclass(frozen=True)
 class Prepared:
     """One's own decision table. The conditions are in the first owner's column order."""
 
-    table: Table
+    table: Partitioned
     conditions: list[Attribute]
     decision: Attribute
     left_out: list[str]
@@ -100,7 +97,7 @@ def survey(
     min_rows: int = MIN_ROWS,
 ) -> Survey:
     """Check one's own decision table. Nothing is sent."""
-    whole = read_table(table)
+    whole = read_partitioned(table)
     target = whole.find(target)
     mine = whole.drop(listed(ignore))
     if not mine.has(target):
@@ -117,6 +114,7 @@ def survey(
             f"Your table has fewer than {min_rows} rows, so the result could give them away.",
             hint="Use a larger table, or lower --min-rows.",
         )
+    mine = mine.settled()
     found = read_columns(
         session,
         mine,
@@ -143,7 +141,7 @@ def prepare(session: Session, run: Run, mine: Survey) -> Prepared:
         for each in agreed
         if each.kind == "many numbers" and each.column.declared.cuts is None
     ]
-    values = [Distribution(each.floats(), each.counts, each.places()) for each in numeric]
+    values = [Distribution(each.values) for each in numeric]
     found = find_cuts(session, values, sum(run.rows.values()))
     cuts = {column.name: points for column, points in zip(numeric, found, strict=True)}
     if uncut := [repr(name) for name, points in cuts.items() if not points]:
@@ -151,13 +149,9 @@ def prepare(session: Session, run: Run, mine: Survey) -> Prepared:
             f"The numbers in column {', '.join(uncut)} are too large, small or close to be cut.",
             hint="Rescale them, declare cuts, or --ignore the column.",
         )
-    attributes = [
-        _attribute(each, cuts.get(each.column.name, each.column.declared.cuts))
-        for each in agreed
-        if each.kind != "identifier"
-    ]
-    conditions = [each for each in attributes if not each.column.is_target]
-    [decision] = (each for each in attributes if each.column.is_target)
+    kept = [each for each in agreed if each.kind != "identifier"]
+    conditions = [_attribute(each, cuts) for each in kept if not each.column.is_target]
+    [decision] = (_attribute(each, cuts) for each in kept if each.column.is_target)
     if not conditions:
         raise InputError(
             f"Besides the target there are only identifiers: {', '.join(map(repr, left_out))}.",
@@ -166,8 +160,9 @@ def prepare(session: Session, run: Run, mine: Survey) -> Prepared:
     return Prepared(mine.table, conditions, decision, left_out, dict(run.rows))
 
 
-def _attribute(agreed: Agreed, cuts: Sequence[float] | None) -> Attribute:
+def _attribute(agreed: Agreed, found: Mapping[str, list[float]]) -> Attribute:
+    cuts = found.get(agreed.column.name, agreed.column.declared.cuts)
     if cuts is None:
-        return Attribute(agreed.column, None, agreed.bounds)
+        return Attribute(agreed.column.reader, None, agreed.bounds)
     bounds = {owner: min(bound, len(cuts) + 2) for owner, bound in agreed.bounds.items()}
-    return Attribute(agreed.column, list(cuts), bounds)
+    return Attribute(agreed.column.reader, list(cuts), bounds)

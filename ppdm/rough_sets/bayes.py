@@ -19,11 +19,14 @@ from ppdm.rough_sets.attributes import PREPARATION_OPENINGS, Attribute, Survey, 
 from ppdm.rough_sets.model import ColumnCounts, Model
 from ppdm.rough_sets.reducts import SEARCH_OPENINGS, exact_tolerance, find_reduct
 from ppdm.rough_sets.small_cells import Cells, safe_cells, safe_classes
+from ppdm.tables.partitions import Partitioned
 from ppdm.tables.reading import TableLike
 from ppdm.tables.table import Table
 from ppdm.tables.values import MISSING
 
 MAX_CELLS = 10**7
+
+_Counts = tuple[Counter[str], list[Counter[tuple[str, str]]], dict[str, str]]
 
 BAYES = Job(
     name="bayes",
@@ -150,7 +153,7 @@ def learn(session: Session, job: Job, mine: Survey, learning: Learning) -> Bayes
             conditions = [each for each in conditions if each.name in chosen]
 
         # Everything from here on sees only the counts that passed the guard.
-        classes, cells = count_rows(prepared.table, conditions, prepared.decision)
+        classes, cells, spelled = count_rows(prepared.table, conditions, prepared.decision)
         del classes[MISSING]
         my_classes = safe_classes(classes, learning.min_count)
         my_cells = [safe_cells(each, my_classes, learning.min_count) for each in cells]
@@ -161,14 +164,13 @@ def learn(session: Session, job: Job, mine: Survey, learning: Learning) -> Bayes
         )
         class_counts, counts = _pool(session, my_classes, my_cells, bound)
 
-    spelled = dict(zip(prepared.decision.levels, prepared.decision.spellings, strict=True))
     model = Model(
         target=prepared.decision.name,
         classes=list(class_counts),
         labels=[spelled.get(name, name) for name in class_counts],
         class_counts=list(class_counts.values()),
         columns=[
-            ColumnCounts(each.name, _in_order(each, found), each.cuts, dict(each.synonyms))
+            ColumnCounts(each.name, _in_order(each, found), each.cuts, dict(each.reader.synonyms))
             for each, found in zip(conditions, counts, strict=True)
         ],
         smoothing=float(learning.smoothing),
@@ -180,21 +182,35 @@ def learn(session: Session, job: Job, mine: Survey, learning: Learning) -> Bayes
     return BayesResult(model, chosen, prepared.left_out, rows, rows - counted, lacking, run.receipt)
 
 
-def count_rows(
-    table: Table, conditions: Sequence[Attribute], decision: Attribute
-) -> tuple[Counter[str], list[Counter[tuple[str, str]]]]:
-    """Rows per class, and per value and class for each column. Counts of a table's parts add up."""
-    names, classes = decision.levels, decision.codes(table).astype(np.int64)
+def count_rows(table: Partitioned, conditions: Sequence[Attribute], decision: Attribute) -> _Counts:
+    """Rows per class, rows per value and class for each column, and the classes as written."""
+    used = table.select(each.name for each in (*conditions, decision))
+    parts = used.map(_count_partition, conditions, decision)
+    classes, cells, spelled = next(parts)
+    for more_classes, more_cells, later in parts:
+        classes.update(more_classes)
+        for found, more in zip(cells, more_cells, strict=True):
+            found.update(more)
+        spelled = later | spelled
+    return classes, cells, spelled
+
+
+def _count_partition(table: Table, conditions: Sequence[Attribute], decision: Attribute) -> _Counts:
+    classes, levels = decision.coded(table)
+    names = levels.to_pylist()
     sizes = np.bincount(classes, minlength=len(names)).tolist()
     cells = []
     for attribute in conditions:
-        values = attribute.levels
-        pairs, counts = np.unique(
-            attribute.codes(table).astype(np.int64) * len(names) + classes, return_counts=True
-        )
+        codes, levels = attribute.coded(table)
+        values = levels.to_pylist()
+        pairs, counts = np.unique(codes.astype(np.int64) * len(names) + classes, return_counts=True)
         keys = ((values[pair // len(names)], names[pair % len(names)]) for pair in pairs.tolist())
         cells.append(Counter(dict(zip(keys, counts.tolist(), strict=True))))
-    return Counter(dict(zip(names, sizes, strict=True))), cells
+    spelled: dict[str, str] = {}
+    if decision.cuts is None:
+        written = table.categories(decision.name, case_sensitive=decision.reader.case_sensitive)
+        spelled.update(zip(written.levels, written.spellings, strict=True))
+    return Counter(dict(zip(names, sizes, strict=True))), cells, spelled
 
 
 def _pool(
@@ -244,4 +260,4 @@ def _in_order(attribute: Attribute, counts: dict[str, list[int]]) -> dict[str, l
     """Bins go from low to high; other values are already sorted."""
     if attribute.cuts is None:
         return counts
-    return {level: counts[level] for level in attribute.levels if level in counts}
+    return {level: counts[level] for level in attribute.bins if level in counts}

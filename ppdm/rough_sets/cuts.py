@@ -5,7 +5,8 @@ digit by digit. They take a further digit only where the grid cell is crowded, s
 as the data allows, and never narrows down a few people's values.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import pairwise
@@ -18,9 +19,11 @@ from numpy.typing import NDArray
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Opening
 from ppdm.net.session import Session
 from ppdm.protocols.agreement import announce_each
+from ppdm.protocols.census import Values, floats, places
 from ppdm.protocols.compare import is_negative
 from ppdm.protocols.group import Bits, Group, ring
 from ppdm.protocols.logic import all_
+from ppdm.tables.pieces import Pieces
 
 CUT_OPENINGS = (
     Opening(
@@ -62,23 +65,49 @@ def written(cut: float) -> str:
     return np.format_float_positional(cut, trim="-")
 
 
-class Distribution:
-    """One owner's values of a column, each with its number of rows. NaN is left out."""
+class _Sorted:
+    """Some of a column's numbers, ascending, and how many rows come before each."""
 
-    def __init__(self, values: NDArray[np.float64], counts: NDArray[np.int64], places: int) -> None:
-        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        limit = float(10**MAX_EXPONENT)
-        self._values = values[order].clip(-limit / 2, limit / 2)
-        self._ranks = np.append(0, counts[order].cumsum())
-        self.total = int(self._ranks[-1])
-        self.places = min(places, MAX_EXPONENT)
-        self.bits = int(np.abs(self._values).max(initial=0)).bit_length()
+    def __init__(self, some: Values) -> None:
+        numbers, limit = floats(some.levels), float(10**MAX_EXPONENT)
+        order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+        self._numbers = numbers[order].clip(-limit / 2, limit / 2)
+        self._ranks = np.append(0, some.counts[order].cumsum())
+        self._places = min(places(some.levels), MAX_EXPONENT)
+
+    def figures(self) -> tuple[int, int, int]:
+        largest = int(np.abs(self._numbers).max(initial=0))
+        return int(self._ranks[-1]), self._places, largest.bit_length()
+
+    def ranks(self, points: list[float]) -> NDArray[np.int64]:
+        below = np.searchsorted(self._numbers, points, "left")
+        return self._ranks[
+            np.column_stack([below, np.searchsorted(self._numbers, points, "right")])
+        ]
+
+
+class Distribution:
+    """One owner's numbers of a column, left in their pieces. It knows the ranks it has measured."""
+
+    def __init__(self, values: Pieces[Values]) -> None:
+        self._pieces = values.map(_Sorted).keep()
+        totals, decimals, bits = zip(*self._pieces.map(_Sorted.figures), strict=True)
+        self.total: int = sum(totals)
+        self.places: int = max(decimals)
+        self.bits: int = max(bits)
+        self._ranks: dict[float, list[int]] = {}
+        self.measure([0])
+
+    def measure(self, points: Iterable[float]) -> None:
+        if new := list(set(points) - self._ranks.keys()):
+            ranks = np.sum(list(self._pieces.map(_Sorted.ranks, new)), axis=0)
+            self._ranks.update(zip(new, ranks.tolist(), strict=True))
 
     def below(self, point: float) -> int:
-        return int(self._ranks[np.searchsorted(self._values, point, "left")])
+        return self._ranks[point][0]
 
     def up_to(self, point: float) -> int:
-        return int(self._ranks[np.searchsorted(self._values, point, "right")])
+        return self._ranks[point][1]
 
 
 @dataclass
@@ -154,7 +183,7 @@ def find_cuts(session: Session, columns: Sequence[Distribution], rows: int) -> l
     grids = [
         _Grid(
             column,
-            places=min(max(places for places, _ in scale.values()), MAX_EXPONENT),
+            places=min(max(stated for stated, _ in scale.values()), MAX_EXPONENT),
             digits=min(len(str(1 << max(bits for _, bits in scale.values()))), MAX_EXPONENT),
         )
         for column, scale in zip(columns, stated, strict=True)
@@ -170,6 +199,8 @@ def find_cuts(session: Session, columns: Sequence[Distribution], rows: int) -> l
         depth += 1
 
     proposed = [(grid.mine, grid.cuts()) for grid in grids]
+    for mine, cuts in proposed:
+        mine.measure(cuts)
     sides = [
         side
         for mine, cuts in proposed
@@ -202,6 +233,11 @@ def _narrow(
 ) -> list[tuple[_Grid, int]]:
     """Take one more digit of each quantile, and return the searches that can go on."""
     edges = [grid.edges(quantile) for grid, quantile in searches]
+    wanted: defaultdict[Distribution, list[float]] = defaultdict(list)
+    for (grid, _), points in zip(searches, edges, strict=True):
+        wanted[grid.mine] += map(grid.value, points)
+    for mine, values in wanted.items():
+        mine.measure(values)
     # How far the values up to each point fall short of the quantile.
     gaps = [
         quantile * grid.total - grid.parts * grid.rank(point)

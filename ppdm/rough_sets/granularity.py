@@ -8,25 +8,28 @@ two tables are a scalar product over the blocks that both have (the paper's Eq. 
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
+from ppdm.crypto.digests import Keys
 from ppdm.errors import InputError
 from ppdm.net.jobs import Party
 from ppdm.net.session import Session
 from ppdm.protocols.arithmetic import select
 from ppdm.protocols.compare import is_negative
 from ppdm.protocols.group import Bits, Group, Ring
-from ppdm.protocols.keyed import KeyedProduct, keyed_product
+from ppdm.protocols.keyed_shards import Products, Tables, sharded_product, totals
 from ppdm.protocols.logic import not_
 from ppdm.protocols.ranking import argmin
 from ppdm.rough_sets.attributes import Prepared
-from ppdm.rough_sets.blocks import Blocks, Counted, Subset
+from ppdm.rough_sets.blocks import Blocks, Subset
+from ppdm.tables.pieces import Pieces, pieces_for, ready
 
 # A count per class costs classes² products per block. Beyond this, a second look-up is cheaper.
 FEW_CLASSES = 4
-# Padded blocks per keyed product, which bounds the memory that a wide table takes.
-BATCH_BLOCKS = 1 << 20
+# Padded blocks per keyed product, which bounds the memory of a wide table. Shards cut it finer.
+BATCH_BLOCKS = 1 << 22
 
 
 class Granularity:
@@ -52,9 +55,7 @@ class Granularity:
                 hint="Round it.",
             )
         self._classes = max(prepared.decision.bounds.values())
-        self._blocks = Blocks(
-            prepared.table, prepared.conditions, prepared.decision, session.joint_seed()
-        )
+        self._blocks = self._read_blocks(session.joint_seed())
         self._conflicts: dict[Subset, np.uint64] = {}
         self._differ: dict[Party, Bits] = {}
 
@@ -77,6 +78,22 @@ class Granularity:
         block_bits = self._rows.bit_length() + 1
         return argmin(self.group, conflicts, self._bits, then=blocks, then_bits=block_bits)
 
+    def _read_blocks(self, salt: bytes) -> Pieces[Blocks]:
+        """The rows, with those that are equal brought together from all partitions."""
+        prepared, me = self._prepared, self.group.session.me
+        attributes = [*prepared.conditions, prepared.decision]
+        parts = prepared.table.select(each.name for each in attributes).parts
+        blocks = parts.map(Blocks.of, attributes, salt)
+        if len(blocks) > 1:
+            most = min(prepared.rows[me], math.prod(each.bounds[me] for each in attributes))
+            blocks = blocks.regroup(pieces_for(most), Blocks.split, Blocks.merge)
+        return blocks.keep()
+
+    @cached_property
+    def _own_classes(self) -> Keys:
+        keys = np.vstack(list(self._blocks.map(Blocks.classes)))
+        return totals(keys, np.ones(len(keys), np.uint64))[0]
+
     def _measure(self, subsets: Sequence[Subset], *, count_blocks: bool = False) -> Ring:
         """Store shares of each subset's conflicts. The result is its pooled blocks, if counted."""
         measure = self._by_class if self._classes <= FEW_CLASSES else self._by_difference
@@ -89,13 +106,13 @@ class Granularity:
 
     def _by_class(self, subsets: list[Subset], count_blocks: bool) -> tuple[Ring, Ring]:
         """Multiply counts per class, and add up the products of unlike classes."""
-        session = self.group.session
-        tables = [self._blocks.by_class(subset, self._classes) for subset in subsets]
-        own = [_pairs(counts.sum(axis=1)) - _pairs(counts) for _, counts in tables]
+        session, classes, width = self.group.session, self._own_classes, self._classes
+        tables = self._blocks.map(Blocks.by_class, subsets, classes, width)
         bounds = [self._bounds(subset) for subset in subsets]
         if not self._differ:
             # Owners number their classes privately. One more table tells, on shares, which agree.
-            tables.append(self._blocks.classes(self._classes))
+            numbering = {len(subsets): (classes, np.eye(len(classes), width, dtype=np.uint64))}
+            tables = Pieces.chain([tables, Pieces([ready(numbering)])])
             bounds.append(self._prepared.decision.bounds)
         product = self._multiply(tables, bounds, count_blocks)
 
@@ -109,31 +126,31 @@ class Granularity:
             unlike: Ring = select(pair, self._differ[peer], cells, self._bits).sum(axis=(0, 1))
             return unlike
 
-        conflicts = np.array(own, np.uint64)
+        conflicts = np.triu(product.own[: len(subsets)], 1).sum(axis=(1, 2))
         for shares in session.each(session.peers, across):
             conflicts += shares
         return conflicts, product.distinct
 
     def _by_difference(self, subsets: list[Subset], count_blocks: bool) -> tuple[Ring, Ring]:
         """GK(B) - GK(B + D): the pairs in a block, less those that share the decision too."""
-        tables = [self._blocks.sizes(subset) for subset in subsets]
-        tables += [self._blocks.sizes(subset, with_decision=True) for subset in subsets]
+        tables = self._blocks.map(Blocks.sizes, subsets)
         bounds = [self._bounds(subset) for subset in subsets]
         classes = self._prepared.decision.bounds
         bounds += [{owner: bound[owner] * classes[owner] for owner in bound} for bound in bounds]
         product = self._multiply(tables, bounds, count_blocks)
-        pairs = np.array([_pairs(counts) for _, counts in tables], np.uint64)
+        pairs = (product.own[:, 0, 0] - np.uint64(self._prepared.table.rows)) >> np.uint64(1)
         for shares in product.products.values():
             pairs += shares[:, 0, 0]
         return pairs[: len(subsets)] - pairs[len(subsets) :], product.distinct
 
     def _multiply(
-        self, tables: list[Counted], bounds: list[dict[Party, int]], count_blocks: bool
-    ) -> KeyedProduct:
+        self, tables: Pieces[Tables], bounds: list[dict[Party, int]], count_blocks: bool
+    ) -> Products:
         rows = self._prepared.rows
         sizes = {owner: [min(rows[owner], bound[owner]) for bound in bounds] for owner in rows}
         count_bits = {owner: count.bit_length() for owner, count in rows.items()}
-        return keyed_product(self.group, tables, sizes, count_bits, self._bits, count_blocks)
+        session = self.group.session
+        return sharded_product(session, tables, sizes, count_bits, self._bits, count_blocks)
 
     def _bounds(self, subset: Subset) -> dict[Party, int]:
         """How many blocks each owner can have, judging by what is public."""
@@ -155,8 +172,3 @@ class Granularity:
             held += size
         if batch:
             yield batch
-
-
-def _pairs(counts: Ring) -> int:
-    """The unordered pairs of rows that fall in the same count."""
-    return int((counts * (counts - np.uint64(1))).sum()) // 2

@@ -65,7 +65,7 @@ def rules(
         min_rows=min_rows,
     )
     decision = mine.columns[mine.table.find(target)]
-    if decision.declared.cuts is None and len(decision.levels) > MAX_CLASSES:
+    if decision.declared.cuts is None and decision.census.distinct > MAX_CLASSES:
         raise InputError(
             f"The target {decision.name!r} has over {MAX_CLASSES} classes, too many for rules.",
             hint="Choose a coarser target, or declare cuts for it.",

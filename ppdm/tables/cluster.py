@@ -109,7 +109,7 @@ class Cluster(Runner):
     def run_on(self, worker: str, step: Step[T], watch: Callable[[], object]) -> T:
         from distributed import KilledWorker
 
-        [future] = self._submit([Step(_aside, step.function, *step.arguments)], workers=[worker])
+        [future] = self._submit([Step(_Aside(step.function), *step.arguments)], workers=[worker])
         while True:
             with _explained():
                 try:
@@ -161,12 +161,15 @@ def default_runner() -> Runner:
     return HERE
 
 
-def _aside(function: Callable[..., T], *arguments: Any) -> T:
+class _Aside:
     """A step that waits for another owner must not hold a thread: that owner may wait for us."""
-    from distributed import secede
 
-    secede()
-    return function(*arguments)
+    def __init__(self, func: Callable[..., Any]) -> None:
+        self.func = func
+
+    def __call__(self, *arguments: Any) -> Any:
+        _distributed().secede()
+        return self.func(*arguments)
 
 
 def _distributed() -> Any:
@@ -190,7 +193,9 @@ def _start(stack: ExitStack, workers: int | None, memory: str | int | None) -> A
         limit = "auto" if memory is None else parse_bytes(memory)
     except ValueError:
         raise InputError(f"{memory!r} is not an amount of memory.", hint="Write 2GB.") from None
-    pages = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
+    pages: dict[str, Any] = {
+        f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
+    }
     spill = stack.enter_context(tempfile.TemporaryDirectory("-ppdm", ignore_cleanup_errors=True))
     with dask.config.set({**pages, "temporary-directory": spill}):
         cluster = distributed.LocalCluster(

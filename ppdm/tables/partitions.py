@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, Unpack
 
 import numpy as np
@@ -19,7 +20,7 @@ from ppdm.tables.frames import read_columns, read_object
 from ppdm.tables.notation import Notation
 from ppdm.tables.options import Options, ReadingOptions
 from ppdm.tables.pieces import HERE, Pieces, Runner, Step, ready
-from ppdm.tables.reading import TableLike, read_table
+from ppdm.tables.reading import PARQUET_SUFFIXES, TableLike, is_url, read_table
 from ppdm.tables.table import Origin, Table
 from ppdm.tables.witnesses import find_witnesses, settle
 
@@ -128,21 +129,30 @@ def read_partitioned(
     Without `runner`, a Dask DataFrame uses the default Dask client, if there is one.
     """
     stated = Options(**options)
-    is_path = isinstance(source, str | os.PathLike)
     if isinstance(source, Partitioned):
         return source
     if "dask" in sys.modules and hasattr(source, "to_delayed") and hasattr(source, "npartitions"):
         from ppdm.tables.cluster import default_runner
 
         return _from_dask(source, runner or default_runner(), stated)
-    if is_path and (runner is not None or os.path.isdir(source)):
-        return _from_parquet(os.path.abspath(source), runner or HERE, stated)
     if runner is not None:
-        raise InputError(
-            f"A cluster cannot read this {type(source).__name__}.",
-            hint="Give it a Dask DataFrame, a Parquet file or a folder of them.",
-        )
+        check_for_cluster(source)
+    if runner is not None or (isinstance(source, str | os.PathLike) and os.path.isdir(source)):
+        return _from_parquet(os.path.abspath(source), runner or HERE, stated)
     return Partitioned.of(read_table(source, **options))
+
+
+def check_for_cluster(source: TableLike) -> None:
+    """Refuse all but a path to Parquet. It may exist on the workers alone."""
+    if (
+        not isinstance(source, str | os.PathLike)
+        or is_url(source)
+        or (os.path.isfile(source) and Path(source).suffix.lower() not in PARQUET_SUFFIXES)
+    ):
+        raise InputError(
+            "A cluster reads only a Parquet file, a folder of them, or a Dask DataFrame.",
+            hint="Save the table as Parquet, or run without a cluster.",
+        )
 
 
 def _from_parquet(path: str, runner: Runner, options: Options) -> Partitioned:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -143,6 +144,26 @@ class Pieces(Generic[T]):
             return [hold(Step(operator.getitem, parts, index)) for index in range(count)]
 
         return Pieces(dealt(self.steps), self.runner)
+
+    def recut(
+        self,
+        starts: Sequence[int],
+        ranges: Iterable[range],
+        cut: Callable[[T, slice], T],
+        merge: Callable[[list[T]], T],
+    ) -> "Pieces[T]":
+        """A piece for each range of rows, given where these pieces start and the last one ends."""
+        held = [self.runner.hold(step) for step in self.steps]
+
+        def piece(rows: range) -> Step[T]:
+            parts = [
+                Step(cut, step, slice(max(rows.start - start, 0), rows.stop - start))
+                for step, (start, stop) in zip(held, pairwise(starts), strict=True)
+                if start < rows.stop and rows.start < stop
+            ] or [Step(cut, held[0], slice(0))]
+            return Step(merge, together(parts)) if parts[1:] else parts[0]
+
+        return Pieces(list(map(piece, ranges)), self.runner)
 
 
 def pieces_for(rows: int) -> int:

@@ -131,17 +131,21 @@ def test_declarations_from_settings_or_the_study():
     synonyms = {"X": {"synonyms": {"M": "Male", "f": "female"}}}
 
     for found in agreed(LETTERS, WORDS, columns=synonyms), agreed(LETTERS, WORDS, study=synonyms):
-        assert (found.column.levels, found.column.counts.tolist()) == (["female", "male"], [10, 10])
+        [values] = found.column.values
+        assert sorted(values.levels.to_pylist()) == ["female", "male"]
+        assert values.counts.tolist() == [10, 10]
     assert agreed(LETTERS, WORDS, accept="x").kind == "text"
     assert agreed(LETTERS, WORDS, study={"x": {"accept": True}, "absent": {}}).kind == "text"
     assert agreed(NAMES, NAMES, include=["x"]).kind == "text"
     assert agreed(many(1, 2), many(3, 4), columns={"x": {"levels": [1, 2, 3, 4]}}).kind == "text"
 
 
-def test_codes_follow_synonyms_and_mark_unseen_values():
+def test_codes_follow_synonyms():
     column = agreed(WORDS, columns={"x": {"synonyms": {"m": "male"}}}).column
 
-    assert column.codes(ppdm.read_table({"X": ["M", "other", "Female"]})).tolist() == [1, -1, 0]
+    codes, levels = column.reader.coded(ppdm.read_table({"X": ["M", "Female", "male"]}))
+
+    assert (codes.tolist(), levels.to_pylist()) == ([0, 1, 0], ["male", "female"])
 
 
 @pytest.mark.parametrize(

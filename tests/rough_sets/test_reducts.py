@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import ppdm
 from ppdm.errors import GuardError, InputError, MismatchError
 from ppdm.net.memory import memory_sessions
-from ppdm.rough_sets import blocks, enumeration, granularity
+from ppdm.protocols.keyed_shards import totals
+from ppdm.rough_sets import enumeration, granularity
 from ppdm.rough_sets.attributes import prepare, survey
 from ppdm.rough_sets.reducts import REDUCT, exact_tolerance
 from tests.oracles import reducts as oracle
@@ -285,7 +286,7 @@ def test_only_decisions_are_opened(expected):
 def test_keys_that_share_a_first_word_stay_apart():
     keys = np.array([[1, 2], [1, 3], [1, 2], [0, 3]], np.uint64)
 
-    distinct, counts = blocks._totals(keys, np.ones((4, 1), np.uint64))
+    distinct, counts = totals(keys, np.ones((4, 1), np.uint64))
 
     found = dict(zip(map(tuple, distinct.tolist()), counts[:, 0].tolist(), strict=True))
     assert found == {(1, 2): 2, (1, 3): 1, (0, 3): 1}

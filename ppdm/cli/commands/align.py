@@ -1,5 +1,6 @@
 """`ppdm align`: the identifiers that all owners hold."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm import files
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
@@ -14,6 +16,7 @@ from ppdm.errors import InputError
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
+    from ppdm.protocols.align import AlignResult
 
 _SHOWN = 10
 
@@ -26,6 +29,7 @@ def register(app: typer.Typer) -> None:
 def align(
     tables: Tables,
     options: JobOptions,
+    cluster: ClusterOptions,
     id: Annotated[
         list[str],
         typer.Option(metavar="COLUMN", help="Identifier column. Repeat it for a composite key."),
@@ -47,7 +51,9 @@ def align(
         files.check_output(path, *tables)
     settings = {"id": id, "count": count, "min_count": min_count, "max_ids": max_ids}
     parts = [
-        partial(_part, source=table, output=path, options=options, settings=settings)
+        partial(
+            _part, source=table, output=path, options=options, cluster=cluster, settings=settings
+        )
         for table, path in zip(tables, per_owner(output, tables, "--output"), strict=True)
     ]
     finish(run(parts, options)[0], options)
@@ -58,19 +64,34 @@ def _part(
     source: str,
     output: Path | None,
     options: JobOptions,
+    cluster: ClusterOptions,
     settings: dict[str, Any],
 ) -> Report:
     from ppdm.protocols.align import align
-    from ppdm.tables.writing import write_table
 
-    table = options.reading.table(source)
-    result = align(session, table, ignore=options.ignore, products=options.products, **settings)
-    ids, lines = result.ids, [f"common identifiers: {result.count:,}"]
-    if output is not None and result.table is not None:
-        write_table(result.table, output)
-        lines.append(f"Your rows for them are in {output}, in the order common to all owners.")
-    elif ids is not None:
-        lines += [f"  {key if isinstance(key, str) else ', '.join(key)}" for key in ids[:_SHOWN]]
-        if len(ids) > _SHOWN:
-            lines.append(f"  and {len(ids) - _SHOWN:,} more: --output or --json gives them all")
+    with cluster.table(source, options.reading) as table:
+        result = align(session, table, ignore=options.ignore, products=options.products, **settings)
+        # A table in partitions may have more identifiers in common than one process can hold.
+        ids = result.ids if options.json and (table.whole or output is None) else None
+        lines = [f"common identifiers: {result.count:,}", *_saved_or_shown(result, output)]
     return Report({"count": result.count, "ids": ids}, lines, result.receipt)
+
+
+def _saved_or_shown(result: "AlignResult", output: Path | None) -> Iterator[str]:
+    from ppdm.tables.partitions import read_partitioned
+    from ppdm.tables.writing import batch_writer
+
+    if result.table is None:
+        return
+    common = read_partitioned(result.table)
+    if output is not None:
+        with batch_writer(output) as write:
+            for part in common.parts:
+                write(part)
+        yield f"Your rows for them are in {output}, in the order common to all owners."
+        return
+    [first] = common.select(result.id).parts[:1]
+    columns = [first.identifiers(name)[:_SHOWN].to_pylist() for name in result.id]
+    yield from (f"  {', '.join(key)}" for key in zip(*columns, strict=True))
+    if (more := result.count - len(columns[0])) > 0:
+        yield f"  and {more:,} more: --output or --json gives them all"

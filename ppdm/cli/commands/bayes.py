@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm import files
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.commands.reduct import ColumnOptions
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, grid
@@ -30,6 +31,7 @@ class ModelOptions:
     """How `bayes` and `rules` learn their model, and where it goes."""
 
     columns: ColumnOptions
+    cluster: ClusterOptions
     path: Annotated[Path | None, _option("--model", "FILE", "Save it, for ppdm predict.")] = None
     reduct: Annotated[bool, _option("--reduct", None, "Use only the columns of a reduct.")] = False
     tolerance: Annotated[
@@ -46,15 +48,17 @@ class ModelOptions:
     def run(
         self, part: Callable[..., Report], tables: list[str], options: JobOptions, **settings: Any
     ) -> None:
-        """Run `part(session, source, options, settings, path)` for each table."""
+        """Run `part(session, source, options, cluster, settings, path)` for each table."""
         if self.path is not None:
             files.check_output(self.path, *tables)
-        own = {name: value for name, value in vars(self).items() if name not in ("columns", "path")}
+        groups = ("columns", "cluster", "path")
+        own = {name: value for name, value in vars(self).items() if name not in groups}
         shared = {"ignore": options.ignore, "products": options.products}
         settings |= own | shared | self.columns.settings()
         paths = [self.path, *[None] * (len(tables) - 1)]  # In a rehearsal, only the first saves.
+        part = partial(part, options=options, cluster=self.cluster, settings=settings)
         parts = [
-            partial(part, source=table, options=options, settings=settings, path=path)
+            partial(part, source=table, path=path)
             for table, path in zip(tables, paths, strict=True)
         ]
         finish(run(parts, options)[0], options)
@@ -79,12 +83,14 @@ def _part(
     session: "Session",
     source: str,
     options: JobOptions,
+    cluster: ClusterOptions,
     settings: dict[str, Any],
     path: Path | None,
 ) -> Report:
     from ppdm.rough_sets.bayes import bayes
 
-    result = bayes(session, options.reading.table(source), **settings)
+    with cluster.table(source, options.reading) as table:
+        result = bayes(session, table, **settings)
     return saved_and_reported(result, path, [] if path else _counts(result.model))
 
 

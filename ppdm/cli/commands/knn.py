@@ -1,6 +1,7 @@
 """`ppdm knn`: label queries by their nearest rows at all sites."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ppdm import files
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.commands.reduct import ColumnOptions
 from ppdm.cli.options import JOBS, JobOptions, with_options
 from ppdm.cli.output import Report, grid
@@ -76,6 +78,7 @@ def knn(
     options: JobOptions,
     distance: DistanceOptions,
     columns: ColumnOptions,
+    cluster: ClusterOptions,
     tables: Annotated[
         list[str] | None,
         typer.Argument(
@@ -111,7 +114,7 @@ def knn(
     settings = {"target": target, "k": k, "split": split, "min_k": min_k, "route": route}
     settings |= vars(distance) | columns.settings()
     first, rest = (tables[0], tables[1:]) if tables else (None, [])
-    part = partial(_part, options=options, settings=settings)
+    part = partial(_part, options=options, cluster=cluster, settings=settings)
     parts = [partial(part, source=first, queries=queries, output=output)]
     finish(run(parts + [partial(part, source=table) for table in rest], options)[0], options)
 
@@ -120,6 +123,7 @@ def _part(
     session: "Session",
     source: str | None,
     options: JobOptions,
+    cluster: ClusterOptions,
     settings: dict[str, Any],
     queries: Path | None = None,
     output: Path | None = None,
@@ -130,13 +134,12 @@ def _part(
 
     if output is not None:
         check_format(output)
-    table = None if source is None else options.reading.table(source)
     # A sheet or an SQL query picks out the table, not the queries.
     plain = options.reading if source is None else replace(options.reading, sheet=None, query=None)
     asked = None if queries is None else plain.table(queries)
-    result = knn(
-        session, table, queries=asked, ignore=options.ignore, products=options.products, **settings
-    )
+    with nullcontext() if source is None else cluster.table(source, options.reading) as table:
+        shared: dict[str, Any] = {"ignore": options.ignore, "products": options.products}
+        result = knn(session, table, queries=asked, **shared, **settings)
     fields, lines = measured(result)
     fields = {"labels": result.labels, "classes": result.classes, **fields}
     fields["left_out"] = result.left_out

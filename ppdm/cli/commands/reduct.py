@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm import files
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
@@ -75,6 +76,7 @@ def reduct(
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to decide.")],
     options: JobOptions,
     columns: ColumnOptions,
+    cluster: ClusterOptions,
     tolerance: Annotated[
         float,
         typer.Option(
@@ -103,15 +105,23 @@ def reduct(
         "max_size": max_size,
         "min_rows": min_rows,
     }
-    parts = [partial(_part, source=table, options=options, settings=settings) for table in tables]
-    finish(run(parts, options)[0], options)
+    part = partial(_part, options=options, cluster=cluster, settings=settings)
+    finish(run([partial(part, source=table) for table in tables], options)[0], options)
 
 
-def _part(session: "Session", source: str, options: JobOptions, settings: dict[str, Any]) -> Report:
+def _part(
+    session: "Session",
+    source: str,
+    options: JobOptions,
+    cluster: ClusterOptions,
+    settings: dict[str, Any],
+) -> Report:
     from ppdm.rough_sets.reducts import reduct
 
-    table = options.reading.table(source)
-    result = reduct(session, table, ignore=options.ignore, products=options.products, **settings)
+    with cluster.table(source, options.reading) as table:
+        result = reduct(
+            session, table, ignore=options.ignore, products=options.products, **settings
+        )
     fields = {name: value for name, value in vars(result).items() if name != "receipt"}
     return Report(fields, list(_lines(result)), result.receipt)
 

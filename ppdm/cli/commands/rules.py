@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.commands.bayes import ModelOptions, saved_and_reported
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, show
@@ -46,12 +47,14 @@ def _part(
     session: "Session",
     source: str,
     options: JobOptions,
+    cluster: ClusterOptions,
     settings: dict[str, Any],
     path: Path | None,
 ) -> Report:
     from ppdm.rough_sets.rules import rules
 
-    result = rules(session, options.reading.table(source), **settings)
+    with cluster.table(source, options.reading) as table:
+        result = rules(session, table, **settings)
     return saved_and_reported(result, path, list(map(str, result.rules)))
 
 
