@@ -30,8 +30,10 @@ def writing(path: PathLike, *, private: bool = False, overwrite: bool = True) ->
                 file.flush()
                 os.fsync(file.fileno())
         with _explained(target):
-            # A hard link, unlike a rename, fails if the name is taken.
-            (os.replace if overwrite else os.link)(draft, target)
+            if not overwrite:
+                # Claims the name. A hard link would too, but FAT and many shared drives have none.
+                target.touch(mode, exist_ok=False)
+            os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -52,8 +54,11 @@ def read(path: PathLike, what: str) -> bytes:
         ) from None
 
 
-def check_output(path: PathLike, *inputs: PathLike) -> None:
-    """Refuse, before any work is done, an output that has no folder or would replace an input."""
+def check_output(path: PathLike, *inputs: PathLike, mark: str = "") -> None:
+    """Refuse, before any work is done, an output that has no folder or would replace an input.
+
+    An output whose kind shows by a `mark` near its start replaces only a file of that kind.
+    """
     target = Path(path)
     if target.is_dir() or not target.parent.is_dir():
         raise InputError(
@@ -62,6 +67,14 @@ def check_output(path: PathLike, *inputs: PathLike) -> None:
         )
     if target.exists() and any(os.path.exists(name) and target.samefile(name) for name in inputs):
         raise InputError(f"{target} is also an input.", hint="Choose another name for the output.")
+    if mark and target.is_file():
+        with _explained(target), target.open("rb") as file:
+            start = file.read(1024)
+        if start and mark.encode() not in start:
+            raise InputError(
+                f"{target} already holds another kind of file, which would be lost.",
+                hint="Choose another name for the output, or delete that file first.",
+            )
 
 
 @contextmanager
