@@ -18,7 +18,8 @@ def run_query(url: Any, query: str | None) -> tuple[list[str], list[list[Any]]]:
         import sqlalchemy
     except ImportError:
         raise InputError(
-            "Reading a database needs SQLAlchemy.", hint="Run: pip install 'ppdm[sql]'"
+            "Reading a database needs SQLAlchemy.",
+            hint='In your clone of ppdm, run: pip install ".[sql]"',
         ) from None
 
     problem = "The database URL is not valid"
