@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL ?= $(BIN)/python -m pip install --quiet --no-compile
 
 .PHONY: demo test lint bench
 
@@ -7,7 +8,7 @@ demo: .venv/has-ppdm
 	$(BIN)/ppdm demo
 
 test: .venv/has-test
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
@@ -18,12 +19,15 @@ bench: .venv/has-test
 	$(BIN)/python -m benchmarks
 
 .venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"ppdm needs Python 3.11 or later. Name one, as in: make PYTHON=python3.13 demo")'
 	$(PYTHON) -m venv .venv
 
 .venv/has-ppdm: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
+	@echo "Installing ppdm and its libraries into .venv; this takes about a minute."
+	$(INSTALL) --editable .
+	@touch $@
 
 .venv/has-%: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
-	touch $@
+	$(INSTALL) --editable ".[$*]"
+	@touch $@ .venv/has-ppdm
