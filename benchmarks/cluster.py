@@ -28,7 +28,7 @@ from benchmarks.parties import peak_memory
 from ppdm.net.rehearsals import rehearsal_session
 
 FILE_ROWS = 1_000_000
-LEVELS = {"region": 128, "clinic": 64, "age_band": 16, "blood": 8, "sex": 2}
+LEVELS = {"region": 64, "clinic": 64, "age_band": 16, "blood": 8, "sex": 2}
 CLASSES = ["No", "Yes"]
 
 
@@ -111,7 +111,7 @@ def play(pipe, index, job, folder, workers, kill):
         pipe.send("ready")
         pipe.recv()
         if kill:
-            threading.Thread(target=kill_in_shard, args=(client, 4), daemon=True).start()
+            threading.Thread(target=kill_in_shard, args=(client, 3), daemon=True).start()
         with rehearsal_session(index, 2, "none", swap) as session:
             right, receipt = JOBS[job](session, cluster.read(folder))
         spent = [now - before.get(worker, 0) for worker, now in client.run(cpu_seconds).items()]

@@ -1,8 +1,9 @@
 """The options of the jobs that can run on a cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
 
 def _option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Cluster")
+
+
+def check_outside(output: Path, tables: Sequence[str]) -> None:
+    """Refuse an output that would replace a file of a table in a folder, or become one."""
+    for folder in map(Path, tables):
+        if folder.resolve() in output.resolve().parents:
+            raise InputError(
+                f"{output} is inside the table {folder}.", hint="Write it to another folder."
+            )
 
 
 @dataclass(frozen=True)

@@ -304,7 +304,8 @@ def _pooled_moments(
     """Means and standard deviations from exact sums. A constant column keeps its scale."""
     for name, scale in scales.items():
         _check_digits(name, scale)
-    parts = list(map(sum, zip(*table.select(mine).map(_sums, scales), strict=True)))
+    sums = table.select(mine).map(_sums, scales) if mine else [[0, 0] * len(scales)]
+    parts = list(map(sum, zip(*sums, strict=True)))
     bound = max(rows[name] << 2 * scale.bits for name, scale in scales.items())
     totals = wide_sum(session, parts, bound, "moments")
     moments = {}

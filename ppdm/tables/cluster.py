@@ -20,6 +20,13 @@ T = TypeVar("T")
 
 _WAIT_FOR_WORKERS = 120
 _LOOK_EVERY = 0.5
+_LOCAL_SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # Spill early: a shard's cryptography needs room that Dask knows nothing of.
+    "distributed.worker.memory.target": 0.25,
+    "distributed.worker.memory.spill": 0.6,
+}
 
 
 class Cluster(Runner):
@@ -144,7 +151,7 @@ class Cluster(Runner):
         if odd := [worker for worker, version in versions.items() if version != mine]:
             raise InputError(
                 f"The worker {odd[0]} does not have ppdm {mine}.",
-                hint="Install the same ppdm[dask] on every worker and on the scheduler.",
+                hint="Install the same ppdm and Dask on every worker and on the scheduler.",
             )
 
 
@@ -176,7 +183,9 @@ def _distributed() -> Any:
     try:
         import distributed
     except ImportError:
-        raise InputError("A cluster needs Dask.", hint="pip install 'ppdm[dask]'") from None
+        raise InputError(
+            "A cluster needs Dask.", hint='In your clone of ppdm, run: pip install ".[dask]"'
+        ) from None
     return distributed
 
 
@@ -193,11 +202,8 @@ def _start(stack: ExitStack, workers: int | None, memory: str | int | None) -> A
         limit = "auto" if memory is None else parse_bytes(memory)
     except ValueError:
         raise InputError(f"{memory!r} is not an amount of memory.", hint="Write 2GB.") from None
-    pages: dict[str, Any] = {
-        f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
-    }
     spill = stack.enter_context(tempfile.TemporaryDirectory("-ppdm", ignore_cleanup_errors=True))
-    with dask.config.set({**pages, "temporary-directory": spill}):
+    with dask.config.set({**_LOCAL_SETTINGS, "temporary-directory": spill}):
         cluster = distributed.LocalCluster(
             n_workers=workers or CPU_COUNT,
             threads_per_worker=1,

@@ -7,7 +7,7 @@ from ppdm.tables import pieces
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Make tables of a few hundred rows as awkward as ones of many millions."""
-    monkeypatch.setattr(pieces, "PIECE_ROWS", 100)
+    monkeypatch.setattr(pieces, "PIECE_ROWS", 80)
     monkeypatch.setattr(census, "GATHERED", 20)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm import files
-from ppdm.cli.clusters import ClusterOptions
+from ppdm.cli.clusters import ClusterOptions, check_outside
 from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
@@ -49,6 +49,7 @@ def align(
         raise InputError("Two owners have the same --output.", hint="Give each its own file.")
     for path in output or []:
         files.check_output(path, *tables)
+        check_outside(path, tables)
     settings = {"id": id, "count": count, "min_count": min_count, "max_ids": max_ids}
     parts = [
         partial(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ppdm import files
-from ppdm.cli.clusters import ClusterOptions
+from ppdm.cli.clusters import ClusterOptions, check_outside
 from ppdm.cli.commands.reduct import ColumnOptions
 from ppdm.cli.options import JOBS, JobOptions, with_options
 from ppdm.cli.output import Report, grid
@@ -111,6 +111,7 @@ def knn(
         if queries is None:
             raise InputError("Only the asker gets labels to save.", hint="Drop --output.")
         files.check_output(output, queries, *tables or ())
+        check_outside(output, tables or ())
     settings = {"target": target, "k": k, "split": split, "min_k": min_k, "route": route}
     settings |= vars(distance) | columns.settings()
     first, rest = (tables[0], tables[1:]) if tables else (None, [])
