@@ -37,7 +37,7 @@ PREDICT = Job(
     gives_away="An asker who repeats a person with other values in its own columns narrows down "
     "the others' part of that person's score; a score itself often tells which of their rules "
     "hold. Every person labelled counts against the ledger's query budget, if one is set.",
-    cost=lambda rows, columns, owners: 2000 * rows * (owners - 1) ** 2,
+    cost=lambda rows, columns, owners: (100_000 + 1000 * rows) * (owners - 1) ** 2,
 )
 
 
@@ -85,7 +85,7 @@ def predict_jointly(
         )
 
     settings = {"asker": asker, "scores": scores, "products": products}
-    with session.job(PREDICT, settings=settings, rows=mine.rows) as run:
+    with session.job(PREDICT, settings=settings, table=mine) as run:
         label_owner = _find_label_owner(session, part)
         asker = asker or label_owner
         rows = people.common(session, run.rows, 0)

@@ -54,6 +54,7 @@ BOOST = Job(
     cost=lambda rows, columns, owners: (
         owners * (owners - 1) * (rows * columns * 800 + ROUNDS * (40 * rows + 30_000 * columns))
     ),
+    many_transfers=True,
 )
 
 

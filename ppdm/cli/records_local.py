@@ -114,7 +114,7 @@ def show(
 
     site = Store(store, key)
     if svg is not None:
-        files.check_output(svg, store, key)
+        files.check_output(svg, store, key, mark="<svg")
         files.write(svg, drawing.svg(site.dendrogram()).encode(), private=True)
     if id is not None:
         person = site.person(id)

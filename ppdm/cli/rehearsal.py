@@ -47,7 +47,7 @@ def rehearse(
     context = multiprocessing.get_context("spawn")
     children: list[_Child] = []
     try:
-        progress("starting", 0, 0)
+        progress("reading the inputs", 0, 0)
         for index, (name, part) in enumerate(roles.items()):
             ours, theirs = context.Pipe()
             child = context.Process(target=_play, args=(theirs, part, index, len(parts), trust))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ppdm.cli import meeting, output, receipts, terminal
 from ppdm.cli.options import JobOptions
 from ppdm.cli.output import Report
+from ppdm.cli.watchdog import watching
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,9 +60,11 @@ def _run(parts: Sequence[Part], options: JobOptions) -> list[Report]:
 
     with meeting.own_session(options) as session, terminal.progress_bar() as progress:
         session.on_progress = progress
-        if session.peers:
-            progress(f"meeting {receipts.listed(session.peers)}", 0, 0)
-        return [parts[0](session)]
+        if not session.peers:
+            return [parts[0](session)]
+        progress("reading your input", 0, 0)
+        with watching(session):
+            return [parts[0](session)]
 
 
 def _check(options: JobOptions, tables: int) -> None:

@@ -161,7 +161,7 @@ def knn(
 
 def _over_rows(session: Session, request: _Request) -> KnnResult:
     queries, target, measure = request.queries, request.target, request.measure
-    mine = _own_rows(request)
+    mine = _own_rows(session, request)
     columns = request.rules.read(session, mine, target if mine.rows else None)
     columns[mine.find(target)] = replace(columns[mine.find(target)], is_target=True)
     own_classes = OwnClasses.read(mine, target, measure.spelling)
@@ -200,7 +200,7 @@ def _over_rows(session: Session, request: _Request) -> KnnResult:
     return _result(search, answer, left_out)
 
 
-def _own_rows(request: _Request) -> Partitioned:
+def _own_rows(session: Session, request: _Request) -> Partitioned:
     """The features and the target. An asker without a table has the columns of its queries."""
     table, queries = request.table, request.queries
     if table is None:
@@ -208,7 +208,7 @@ def _own_rows(request: _Request) -> Partitioned:
         empty = without(queries, request.ignore + request.ids).take([])
         return Partitioned.of(empty.with_column(request.target, arrays.strings([])))
     table.find(request.target)
-    table = table.drop(request.ignore + request.ids)
+    table = table.drop(session.ignoring(table, request.ignore) + request.ids)
     _require_features(table.drop([request.target]).names)
     return table.settled()
 

@@ -17,8 +17,11 @@ _TOUR = "the asker, and on a tour the later sites"
 
 
 def _cost(rows: int, columns: int, owners: int) -> int:
-    """Per query."""
-    return 300_000 * owners**2 + rows * (owners - 1) * (36 * columns + 400)
+    return (owners - 1) * owners * (5000 + 30 * rows * columns)
+
+
+def _query_cost(rows: int, columns: int, owners: int) -> int:
+    return rows * (owners - 1) * (36 * columns + 400)
 
 
 KNN = Job(
@@ -65,6 +68,8 @@ KNN = Job(
     "summaries, a few chosen queries rebuild a row.",
     asker_only=("queries",),
     cost=_cost,
+    query_cost=_query_cost,
+    many_transfers=True,
 )
 
 NEAREST = Job(
@@ -95,4 +100,6 @@ NEAREST = Job(
     "Replies fix it up to shift and sign at once.",
     asker_only=("rows",),
     cost=_cost,
+    query_cost=_query_cost,
+    many_transfers=True,
 )

@@ -29,6 +29,7 @@ class Address(NamedTuple):
 
 def parse_address(text: str, default_port: int | None = None) -> Address:
     """HOST:PORT, with an IPv6 host in brackets."""
+    text = str(text)
     try:
         parts = urlsplit(f"//{text.strip()}")
         host, port = parts.hostname, default_port if parts.port is None else parts.port

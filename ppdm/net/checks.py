@@ -1,6 +1,7 @@
 """Trying a job and a study before the real run, without sending or spending anything."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -9,17 +10,17 @@ from ppdm.net.connections import Seat
 from ppdm.net.jobs import Job, Party, TrustMode
 from ppdm.net.meeting import Patience
 from ppdm.net.proposals import Proposal
+from ppdm.net.runs import Run
 from ppdm.net.session import Session
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What an owner would state to the others. `rows` is 0 where the job does not state it."""
+    """What an owner would state to the others. `shape` is its rows and columns, stated or not."""
 
     job: Job
-    settings: dict[str, Any]
-    rows: int
-    columns: tuple[str, ...]
+    proposal: Proposal
+    shape: tuple[int, int]
 
 
 class _Planned(BaseException):
@@ -42,8 +43,14 @@ class _DryRun(Session):
         )
         self.allow_near_repeat = real.allow_near_repeat
 
+    def job(self, job: Job, **stated: Any) -> AbstractContextManager[Run]:  # type: ignore[override]
+        self._table = stated.get("table")
+        return super().job(job, **stated)
+
     def _propose(self, job: Job, mine: Proposal) -> NoReturn:
-        raise _Planned(Plan(job, mine.settings, mine.rows, tuple(mine.columns.values())))
+        rows = getattr(self._table, "rows", mine.rows)
+        columns = len(mine.columns or getattr(self._table, "names", ())) or 1
+        raise _Planned(Plan(job, mine, (rows, columns)))
 
 
 def plan(session: Session, run_job: Callable[[Session], object]) -> Plan:

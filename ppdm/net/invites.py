@@ -24,7 +24,7 @@ class Invite:
 
     @classmethod
     def parse(cls, text: str) -> "Invite":
-        if match := _INVITE.fullmatch(text.strip()):
+        if match := _INVITE.fullmatch(str(text).strip()):
             return cls(parse_address(match[1]), bytes.fromhex(match[2]))
         raise InputError(
             "This is not a whole invite.",

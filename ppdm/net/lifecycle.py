@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec.structs import replace
 
-from ppdm.errors import InputError, ProtocolError
+from ppdm.errors import InputError, PpdmError, ProtocolError
 from ppdm.net import proposals
 from ppdm.net.jobs import Job, Party, TrustMode
 from ppdm.net.links import Link
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from ppdm.net.ledger import Ledger
     from ppdm.net.signatures import Signer
     from ppdm.net.sketches import HashedRows
+    from ppdm.tables.partitions import Partitioned
+    from ppdm.tables.table import Table
 
 T = TypeVar("T")
 _Closing = TypeVar("_Closing", Tally, bytes)
@@ -64,6 +66,7 @@ class Lifecycle(Messenger):
         self._ledger = ledger
         self._signer = signer
         self._run: Run | None = None
+        self._ignored: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -89,6 +92,32 @@ class Lifecycle(Messenger):
         self._poll()
         if self.on_progress:
             self.on_progress(stage, done, total)
+
+    def failure(self) -> PpdmError | None:
+        """For another thread: the error that awaits the running job, if a link has failed."""
+        for link in self._links.values() if self._run else ():
+            if link.cut:
+                link.catch_up()
+                if link.fault:
+                    return self._failure(link)
+        return None
+
+    def ignoring(self, table: Table | Partitioned, names: Sequence[str]) -> list[str]:
+        """The columns to drop from my table before the next job.
+
+        A real owner must have each of them. A rehearsal or simulation has one list for all tables,
+        so there it is enough that one table has the column, which `job` then checks.
+        """
+        self._ignored = {}
+        if self._ledger is not None or not self.peers:
+            return list(names)
+        for name in names:
+            try:
+                table.find(name)
+                self._ignored[name] = ""
+            except InputError as error:
+                self._ignored[name] = str(error)
+        return [name for name, problem in self._ignored.items() if not problem]
 
     @contextmanager
     def job(
@@ -124,6 +153,7 @@ class Lifecycle(Messenger):
         mine = Proposal(
             VERSION, self.trust, job.name, proposals.plain(settings), public_rows, names
         )
+        mine, self._ignored = replace(mine, ignored=self._ignored), {}
         account = self._ledger and self._ledger.admit(
             mine, table, rows, spend or {}, allow_near_repeat=self.allow_near_repeat
         )
@@ -139,6 +169,7 @@ class Lifecycle(Messenger):
         with self._running(run, mine, settings):
             if account:
                 account.record()
+            self.progress(f"running {job.name}")
             yield run
 
     def assist(self, serve: Callable[[], object]) -> Iterator[Receipt]:

@@ -26,6 +26,7 @@ class Link(ABC):
         self.peer = peer
         self.lanes: defaultdict[str, deque[Frame]] = defaultdict(deque)
         self.ended = False  # Nothing more will be added to the lanes.
+        self.cut = False  # The transport has ended, though not all of it may have been decoded.
         self.fault: Fault | None = None
         self.detail = ""  # More about a fault that was seen here, not reported by the peer.
         self.heard = time.monotonic()
@@ -55,6 +56,7 @@ class Link(ABC):
     def deliver(self, chunk: bytes | tuple[Reason, str]) -> None:
         """Hand over raw input, or the reason why there will be no more."""
         self._chunks.append(chunk)
+        self.cut |= isinstance(chunk, tuple)
         self.heard = time.monotonic()
         self.wake()
 

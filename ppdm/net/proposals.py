@@ -22,6 +22,8 @@ class Proposal(msgspec.Struct, frozen=True):
     rows: Annotated[int, msgspec.Meta(ge=0)]
     columns: dict[str, str]  # The owner's spelling of each canonical name.
     seed: bytes = b""  # The sender's half of a seed that only it and the recipient know.
+    ignored: dict[str, str] = {}
+    """Only in a rehearsal or simulation: for each name to ignore, "" or why it was not found."""
 
 
 def plain(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,6 +50,10 @@ def compare(proposals: Mapping[Party, Proposal]) -> None:
     for name in sorted({name for stated in proposals.values() for name in stated.settings}):
         values = {party: stated.settings.get(name) for party, stated in proposals.items()}
         require_same(f"setting {name}", values)
+    ignored = [pair for stated in proposals.values() for pair in stated.ignored.items()]
+    for name, problem in ignored:
+        if (name, "") not in ignored:
+            raise InputError(problem)
     for other, theirs in others:
         here, there = ours.columns, theirs.columns
         lacks = [

@@ -52,6 +52,7 @@ ALIGN = Job(
     gives_away="An owner who lists guessed identifiers learns which of them all the others hold. "
     "Row counts are public, and `max_ids` caps them.",
     cost=lambda rows, columns, owners: rows * (130 if owners == 2 else 220 * owners),
+    many_transfers=True,
 )
 
 
@@ -107,7 +108,8 @@ def align(
     """
     if min_count < 1:
         raise InputError("min_count must be at least 1.", hint=f"The default is {MIN_COUNT}.")
-    mine = read_partitioned(table).drop(ignore)
+    whole = read_partitioned(table)
+    mine = whole.drop(session.ignoring(whole, ignore))
     names = _names(mine, id)
     identifiers = read_identifiers(mine, names)
     settings = {

@@ -1,5 +1,6 @@
 """An owner's columns as value counts, checked before the owners compare them. Nothing is sent."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,8 @@ __all__ = ["Column", "Declarations", "Kind", "read_columns", "stated"]
 Kind = Literal["empty", "text", "few numbers", "many numbers"]
 
 FEW_NUMBERS = 16
+
+_ID = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[Dd]$")  # id, patient_id, PatientId; not lipid
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,13 @@ class Column:
 
     @property
     def nearly_unique(self) -> bool:
-        """Whether most rows have a value, and hardly two the same. Measurements may be so."""
+        """Whether most rows have a value, and hardly two the same. Measurements may be so, and
+        therefore numbers count only under a name that ends in the word id."""
         declared, cells = self.declared, self.census.filled_rows
         if declared.include or declared.levels is not None or declared.cuts is not None:
             return False
         unique = self.census.filled >= max(5, 0.9 * cells) and 2 * cells >= self.census.rows
-        return unique and (self.kind == "text" or self.is_target)
+        return unique and (self.kind == "text" or self.is_target or bool(_ID.search(self.name)))
 
     @property
     def mostly_numbers(self) -> bool:

@@ -1,6 +1,7 @@
 """Sums over all owners: of counts inside a job, and of a table's columns as the job `sum`."""
 
 import builtins
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -83,12 +84,18 @@ def sum(
     """
     from ppdm.tables.reading import read_table
 
-    mine = read_table(table).drop([ignore] if isinstance(ignore, str) else ignore)
+    whole = read_table(table)
+    mine = whole.drop(session.ignoring(whole, ignore))
     if not mine.names:
         raise InputError("There is no column left to add up.", hint="Ignore fewer columns.")
     subtotals, my_scales = {}, {}
     for name in mine.names:
-        numbers = mine.numbers(name)
+        numbers = mine.amounts(name)
+        if skipped := int(numbers.missing.sum()):
+            logging.getLogger("ppdm").warning(
+                "In column %r of %s, %d of %d cells have no value and add nothing.",
+                *(name, mine.origin.file or "the table", skipped, mine.rows),
+            )
         units = numbers.units[~numbers.missing]
         my_scales[name] = scale = scale_of(units, numbers.places, f"Column {name}")
         fits = len(units) << scale.bits < 2**63

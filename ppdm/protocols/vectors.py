@@ -69,11 +69,7 @@ def _read_column(source: "TableLike") -> tuple[NDArray[Any], int]:
             hint="Select the column, or leave the others out with --ignore.",
         )
     [name] = table.names
-    if table.kind(name) == "text":
-        found = table.categories(name)
-        if set(found.levels) <= {"false", "true"}:
-            return np.array([level == "true" for level in found.levels], np.int64)[found.codes], 0
-    numbers = table.numbers(name)
+    numbers = table.amounts(name)
     if numbers.missing.any():
         raise InputError(
             f"The vector has an empty cell or NaN in {table.place(int(numbers.missing.argmax()))}.",

@@ -99,7 +99,7 @@ def survey(
     """Check one's own decision table. Nothing is sent."""
     whole = read_partitioned(table)
     target = whole.find(target)
-    mine = whole.drop(listed(ignore))
+    mine = whole.drop(session.ignoring(whole, listed(ignore)))
     if not mine.has(target):
         raise InputError(f"The target {target!r} is also ignored.", hint="Do not ignore it.")
     if len(mine.names) == 1:

@@ -12,6 +12,7 @@ from ppdm.errors import GuardError, InputError
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Job, Opening, Products, implements
 from ppdm.net.receipts import Receipt
 from ppdm.net.session import Session
+from ppdm.protocols.capitals import pooled_capitals
 from ppdm.protocols.columns import Declarations
 from ppdm.protocols.totals import sum_for_all
 from ppdm.protocols.union import pooled_names
@@ -37,7 +38,7 @@ BAYES = Job(
         Opening(
             "names",
             to="all owners",
-            what="the classes and values in the model, but not who has which",
+            what="the classes (with their capitals) and values in the model, but not who has which",
         ),
         Opening(
             "counts",
@@ -163,11 +164,13 @@ def learn(session: Session, job: Job, mine: Survey, learning: Learning) -> Bayes
             for owner, rows in run.rows.items()
         )
         class_counts, counts = _pool(session, my_classes, my_cells, bound)
+        shown = {name: spelled.get(name, name) for name in my_classes}
+        pooled_labels = pooled_capitals(session, list(class_counts), shown, "names")
 
     model = Model(
         target=prepared.decision.name,
         classes=list(class_counts),
-        labels=[spelled.get(name, name) for name in class_counts],
+        labels=list(map(spelled.get, class_counts, pooled_labels)),
         class_counts=list(class_counts.values()),
         columns=[
             ColumnCounts(each.name, _in_order(each, found), each.cuts, dict(each.reader.synonyms))

@@ -95,9 +95,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         found = read_table({TARGET: y}).categories(TARGET, case_sensitive=self.case_sensitive)
         _, first_rows = np.unique(found.codes, return_index=True)
         own = dict(zip(found.levels, y[first_rows].tolist(), strict=True))
-        names = self.model_.classes
+        labels = dict(zip(self.model_.classes, self.model_.labels, strict=True))
         try:
-            values = [own[n] if n in own else _PARSERS.get(y.dtype.kind, str)(n) for n in names]
+            parse = _PARSERS.get(y.dtype.kind, labels.__getitem__)
+            values = [own[name] if name in own else parse(name) for name in labels]
         except (KeyError, ValueError):  # Another owner's class is of another type.
             return np.array(self.model_.labels, object)
         return np.array(values, object if y.dtype == object else None)

@@ -40,7 +40,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     classes: list[str]
     """Canonical names, sorted, and the same at every owner."""
     labels: list[str]
-    """The classes as this owner spells them."""
+    """The classes as this owner spells them or, if it lacks them, as the others do."""
     class_counts: list[Count]
     columns: list[ColumnCounts]
     smoothing: Annotated[float, msgspec.Meta(ge=0)]

@@ -35,6 +35,7 @@ REDUCT = Job(
     gives_away="An owner who crafts a row can make a column core exactly when a guessed record "
     "exists. The minimum number of rows and the ledger slow such probing, but do not prevent it.",
     cost=_estimate_bytes,
+    many_transfers=True,
 )
 
 

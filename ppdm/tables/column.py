@@ -136,6 +136,21 @@ class Column:
         return Numbers(units[codes], places, missing[codes])
 
     @cached_property
+    def amounts(self) -> Numbers:
+        if self.kind == "text":
+            codes, levels = self.coded()
+            if arrays.among(levels, ["true", "false", values.MISSING]).all():
+                truth = arrays.among(levels, ["true"]).astype(np.int64)
+                return Numbers(truth[codes], 0, self.missing)
+        if self.numbers.missing.any():
+            self._refuse(
+                arrays.among(pc.utf8_trim_whitespace(self.text), values.SPREADSHEET_ERRORS),
+                "holds a spreadsheet's error in place of a number",
+                "Correct the formula, or empty the cell if it should add nothing.",
+            )
+        return self.numbers
+
+    @cached_property
     def times(self) -> NDArray[np.datetime64]:
         codes, _ = self._distinct
         texts, dated = self._read(_as_dates)

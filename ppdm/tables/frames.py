@@ -1,5 +1,6 @@
 """Reading tables that are already in memory: frames, arrays, dictionaries and lists."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -51,8 +52,9 @@ def _split(source: Any) -> tuple[Sequence[object] | None, list[Any]]:
     if "pandas" in library and getattr(source, "ndim", 0) == 2:
         return list(source.columns), [column for _, column in source.items()]
     if "polars" in library and hasattr(source, "lazy"):
-        source = source.lazy().collect().to_arrow()
-    elif library & {"pandas", "polars"}:
+        frame = source.lazy().collect()
+        return frame.columns, frame.get_columns()
+    if library & {"pandas", "polars"}:
         name = getattr(source, "name", None)
         return (None if name in (None, "") else [name]), [source]
     if isinstance(source, pa.Array | pa.ChunkedArray):
@@ -82,6 +84,11 @@ def _split_rows(rows: Sequence[Any]) -> tuple[Sequence[object] | None, list[Any]
     if rows and all(isinstance(row, Mapping) for row in rows):
         names = list(dict.fromkeys(name for row in rows for name in row))
         return names, [[row.get(name) for row in rows] for name in names]
+    if rows and (isinstance(rows[0], Table) or hasattr(rows[0], "columns")):
+        raise InputError(
+            "A list of tables cannot be read as one table.",
+            hint="Give simulate one table per argument, and a setting per owner as Each(a, b).",
+        )
     if not rows or not isinstance(rows[0], list | tuple | np.ndarray):
         return None, [rows]
     for number, row in enumerate(rows, 1):
@@ -96,7 +103,7 @@ def _split_rows(rows: Sequence[Any]) -> tuple[Sequence[object] | None, list[Any]
 def _cells(column: Any, decimal: str | None) -> pa.Array:
     library = _library(column)
     if "polars" in library:
-        column = column.to_arrow()
+        column = _from_polars(column)
     elif "pandas" in library:
         column = _from_pandas(column)
     if isinstance(column, pa.Array | pa.ChunkedArray):
@@ -109,6 +116,11 @@ def _cells(column: Any, decimal: str | None) -> pa.Array:
         f"A column cannot be this {type(column).__name__}.",
         hint="Give each column as a list, a vector or a series.",
     )
+
+
+def _from_polars(series: Any) -> Any:
+    # Arrow has no 128-bit integers, and would get an object's address in place of its value.
+    return series.to_list() if re.search("Int128|Object", str(series.dtype)) else series.to_arrow()
 
 
 def _from_pandas(series: Any) -> Any:

@@ -103,7 +103,8 @@ class Table:
             f"{self.origin.file or 'The table'} has no column {name!r}.",
             hint=f"Did you mean {self._columns[close[0]].name!r}?"
             if close
-            else f"Check the name against the table's header ({len(self.names)} columns).",
+            else f"Check the name against the table's header ({len(self.names)} columns)."
+            + ("" if self.origin.file else " To use a pandas index, call reset_index()."),
         )
 
     def select(self, names: Iterable[str]) -> "Table":
@@ -161,6 +162,10 @@ class Table:
     def numbers(self, name: str) -> Numbers:
         """The cells as exact decimals."""
         return self.column(name).numbers
+
+    def amounts(self, name: str) -> Numbers:
+        """`numbers` to add up: true is 1 and false 0, and a spreadsheet's error is refused."""
+        return self.column(name).amounts
 
     def times(self, name: str) -> NDArray[np.datetime64]:
         """The cells as datetime64[us], zoned times in UTC. Missing is NaT."""

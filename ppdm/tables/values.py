@@ -19,10 +19,12 @@ from ppdm.tables.numerals import MAX_LENGTH, TWO_WAYS, canonical_numbers, plain
 
 MISSING = ""
 
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+
 # Letter case counts: Na is an element, Nan and Null are names. `None` is often a real answer.
 MISSING_MARKS = (
     *("", "?", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "NaN", "nan", "\\N"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+    *SPREADSHEET_ERRORS,
 )
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
@@ -59,10 +61,13 @@ def written(value: Any) -> str | None:
         return None
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
+    if isinstance(value, int):
+        return str(Decimal(value))  # Python refuses to write an int of over 4,300 digits.
     if isinstance(value, float | np.floating | Decimal):
         text = str(value)
         if text[-1].isdigit():
-            return plain(text)
+            vast = isinstance(value, Decimal) and abs(value.adjusted()) > MAX_LENGTH
+            return text if vast else plain(text)
         return None if "nan" in text.lower() else text.lower().removesuffix("inity")
     if isinstance(value, np.datetime64):
         return written(value.astype("datetime64[us]").item())

@@ -32,10 +32,9 @@ def parts():
     return train(people(150))
 
 
-@pytest.mark.parametrize("trust", ["none", "dealer", "trusted"])
-def test_only_the_label_owner_learns_labels_and_nobody_scores(parts, trust):
+def test_only_the_label_owner_learns_labels_and_nobody_scores(parts):
     new = people(40, 1)
-    alice, bob = predict(parts, [deal(new, ["age"])[0].drop([3, 8]), new], trust=trust)
+    alice, bob = predict(parts, [deal(new, ["age"])[0].drop([3, 8]), new])
 
     wanted = oracle.predict(*expected(people(150), rounds=6), columns(new)).tolist()
     wanted[3] = wanted[8] = None

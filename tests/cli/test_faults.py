@@ -13,7 +13,8 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"
 
 # The real program, but it computes in the middle of the job until it is sent a line.
 DAWDLING = """
-import sys, threading
+import signal, sys, threading
+from ppdm.cli import watchdog
 from ppdm.cli.main import main
 from ppdm.net.session import Session
 
@@ -22,10 +23,14 @@ def dawdle(*arguments, reveal=Session.reveal, **keywords):
     order = sys.stdin.readline().strip()
     if order == "crash":
         raise KeyError("the private value 4711")
+    if order == "deaf":  # As compiled code is.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        order = 600
     threading.Event().wait(float(order))
     return reveal(*arguments, **keywords)
 
 Session.reveal = dawdle
+watchdog._GRACE = 1
 main()
 """
 
@@ -58,6 +63,14 @@ def test_a_killed_peer_is_named(tmp_path):
     with midway(tmp_path) as (bob, others):
         bob.kill()
         assert_all_end_with(others, tmp_path, "link to bob closed")
+
+
+@pytest.mark.parametrize("order", ["600", "deaf"])
+def test_a_long_computation_is_ended_when_a_peer_dies(tmp_path, order):
+    with midway(tmp_path, owners=OWNERS[:2]) as (bob, [alice]):
+        print(order, file=bob.stdin, flush=True)
+        alice.kill()
+        assert_all_end_with([bob], tmp_path, "link to alice closed")
 
 
 def test_a_suspended_peer_is_named(tmp_path):

@@ -31,11 +31,10 @@ def test_totals_are_exact_at_any_width(data, bits):
     assert [each.totals for each in results] == [{"n": sum(map(sum, columns))}] * len(columns)
 
 
-@pytest.mark.parametrize("trust", ["none", "dealer", "trusted"])
-def test_columns_match_by_name_and_scale(trust):
+def test_columns_match_by_name_and_scale():
     alice = {"Beds": [3, None], "cost": [0.1, 0.2], "ward": ["a", "b"], "new": [None, None]}
     bob = {"cost": [Decimal("-1.005")], "new": [2], "beds": [4], "ward": ["c"]}
-    first, second = ppdm.simulate(ppdm.sum, alice, bob, ignore=["ward"], trust=trust)
+    first, second = ppdm.simulate(ppdm.sum, alice, bob, ignore=["ward"])
     assert first.totals == {"Beds": 7, "cost": Decimal("-0.705"), "new": 2}
     assert list(second.totals) == ["beds", "cost", "new"]
 
@@ -58,3 +57,32 @@ def test_text_is_refused_without_being_quoted():
     with pytest.raises(ppdm.InputError, match="row 2") as caught:
         ppdm.simulate(ppdm.sum, {"n": ["1", "marked-secret"]}, {"n": [1]})
     assert "marked-secret" not in str(caught.value)
+
+
+def test_truth_counts_and_missing_cells_are_told_to_their_owner(caplog):
+    results = ppdm.simulate(ppdm.sum, {"n": ["TRUE", "false", "n/a"]}, {"n": [True]})
+    assert results[0].totals == {"n": 2}
+    assert caplog.messages == [
+        "In column 'n' of the table, 1 of 3 cells have no value and add nothing."
+    ]
+
+
+@pytest.mark.parametrize("job", [ppdm.sum, ppdm.dot])
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        (" #DIV/0!", "spreadsheet's error"),
+        (10**5000, "not a finite"),
+        (Decimal("1e999999999"), "not a finite"),
+    ],
+    ids=["error", "int", "decimal"],
+)
+def test_a_cell_that_cannot_be_added_is_refused_by_its_row(job, cell, words):
+    with pytest.raises(ppdm.InputError, match=f"row 2 .*{words}"):
+        ppdm.simulate(job, [1, cell], [1, 2])
+
+
+def test_polars_integers_of_128_bits():
+    pl = pytest.importorskip("polars")
+    wide = pl.Series("n", [2**100, 1], dtype=pl.Int128)
+    assert ppdm.simulate(ppdm.sum, wide, wide.to_frame())[0].totals == {"n": 2**101 + 2}

@@ -51,10 +51,9 @@ def three(tmp_path):
     return stores(tmp_path, [110] * 4 + [150, 210], [110, 150], [150, 210])
 
 
-@pytest.mark.parametrize("trust", ["none", "dealer", "trusted"])
-def test_the_threshold_is_on_the_pooled_size(three, trust):
-    counted = simulate(count, None, *three, profile="hypertension", trust=trust)
-    asker, *sites = simulate(fetch, *three, trust=trust)
+def test_the_threshold_is_on_the_pooled_size(three):
+    counted = simulate(count, None, *three, profile="hypertension")
+    asker, *sites = simulate(fetch, *three)
 
     for result in *counted, asker:
         assert (sizes(result), result.total) == ({LOW: 5, MIDDLE: 3}, 8)

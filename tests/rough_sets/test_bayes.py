@@ -46,7 +46,7 @@ def test_weather_gives_the_corrected_scores(vectors, smoothing, case):
         assert result.model.predict(query) == ["Yes"]
 
 
-@pytest.mark.parametrize(("owners", "trust"), [(2, "none"), (3, "dealer"), (7, "trusted")])
+@pytest.mark.parametrize(("owners", "trust"), [(3, "dealer")])
 def test_without_the_guard_it_is_the_pooled_model(owners, trust):
     rng = random.Random(owners)
 

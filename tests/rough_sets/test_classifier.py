@@ -46,3 +46,10 @@ def test_it_follows_a_reduct_in_a_cloned_pipeline():
     pipeline, _ = ppdm.simulate(fit, slice(40), slice(40, None))
     assert pipeline[-1].feature_names_in_.tolist() == ["risk"]
     assert pipeline.predict(X).tolist() == y.tolist()
+
+
+def test_a_class_that_only_another_owner_has_keeps_its_capitals():
+    def fit(session, label):
+        return ppdm.NaiveBayes(session).fit([[label]] * 10, [label] * 10).classes_.tolist()
+
+    assert ppdm.simulate(fit, "<=50K", "McCoy") == [["<=50K", "McCoy"]] * 2

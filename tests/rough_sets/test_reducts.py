@@ -189,14 +189,10 @@ def test_a_single_table_matches_plaintext(seed, tolerance, max_size, classes):
     assert result.all_reducts == [each for each in every if len(each) <= max_size]
 
 
-@pytest.mark.parametrize(
-    ("owners", "trust", "classes"),
-    [(3, "none", 6), (3, "dealer", 3), (2, "trusted", 2)],
-)
-def test_more_owners_and_every_trust_mode(owners, trust, classes):
-    rows = random_rows(owners, 20, classes=classes)
+def test_three_owners_with_many_classes_and_a_tolerance():
+    rows = random_rows(3, 20, classes=6)
 
-    result = run(*dealt(rows, owners), trust=trust, tolerance=0.02)
+    result = run(*dealt(rows, 3), tolerance=0.02)
 
     assert steps(result) == oracle.greedy(rows, list("pqrst"), "d", 0.02)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm import files
-from ppdm.cli.clusters import ClusterOptions
+from ppdm.cli.clusters import ClusterOptions, check_outside
 from ppdm.cli.commands.reduct import ColumnOptions
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, grid
@@ -50,7 +50,8 @@ class ModelOptions:
     ) -> None:
         """Run `part(session, source, options, cluster, settings, path)` for each table."""
         if self.path is not None:
-            files.check_output(self.path, *tables)
+            files.check_output(self.path, *tables, mark="ppdm naive bayes")
+            check_outside(self.path, tables)
         groups = ("columns", "cluster", "path")
         own = {name: value for name, value in vars(self).items() if name not in groups}
         shared = {"ignore": options.ignore, "products": options.products}

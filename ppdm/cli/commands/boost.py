@@ -66,6 +66,10 @@ def boost(
 ) -> None:
     """Train one classifier on columns that different owners hold about the same people."""
     _check_outputs([*(model or ()), report, options.receipt], [*tables, *(test or ())])
+    for path in model or ():
+        files.check_output(path, mark="ppdm boosting part")
+    if report is not None:
+        files.check_output(report, mark="<html")
     settings = {"target": target, "id": id, "rounds": rounds, "scores": scores}
     part = partial(
         _part,

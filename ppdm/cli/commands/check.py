@@ -15,8 +15,6 @@ from ppdm.cli.program import invoke, require_job
 from ppdm.cli.receipts import counted, listed, size
 from ppdm.cli.running import Part, running_with
 from ppdm.errors import InputError, PeerError
-from ppdm.net.jobs import TrustMode
-from ppdm.version import VERSION
 
 if TYPE_CHECKING:
     from ppdm.net.checks import Plan
@@ -63,6 +61,7 @@ def check(
 def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoReturn:
     from ppdm.net.checks import plan
     from ppdm.net.memory import memory_sessions
+    from ppdm.net.proposals import compare
 
     # With no meeting named, stand-ins take the places of at least two owners.
     sessions: Sequence[Session] = (
@@ -72,25 +71,17 @@ def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoR
     )
     mine = sessions[0]
     plans = {each.me: plan(each, part) for each, part in zip(sessions, parts, strict=False)}
-    _compare(plans, mine.trust)
-    parties, job = _parties(mine, options.membership.study), _job(plans[mine.me], len(mine.owners))
+    compare({owner: each.proposal for owner, each in plans.items()})
+    parties, job = (
+        _parties(mine, options.membership.study),
+        _job([*plans.values()], len(mine.owners)),
+    )
     links = {}
     if options.membership.study is not None:
         links = _try_links(options.membership, options.patience, options.trust)
     untried = [] if links else ["No link was tried: only those of a study can be."]
     report = Report({**parties.fields, **job.fields}, [*parties.lines, *job.lines, *untried])
     _conclude(report, links, as_json or options.json)
-
-
-def _compare(plans: dict[str, "Plan"], trust: TrustMode) -> None:
-    from ppdm.net.proposals import Proposal, compare
-    from ppdm.tables.values import fold
-
-    def proposal(plan: "Plan") -> Proposal:
-        columns = {fold(name): name for name in plan.columns}
-        return Proposal(VERSION, trust, plan.job.name, plan.settings, plan.rows, columns)
-
-    compare({owner: proposal(plan) for owner, plan in plans.items()})
 
 
 def _parties(session: "Session", study: Path | None) -> Report:
@@ -116,39 +107,48 @@ def _parties(session: "Session", study: Path | None) -> Report:
     return Report(fields, lines)
 
 
-def _job(plan: "Plan", owners: int) -> Report:
-    job = plan.job
-    cost = job.cost and job.cost(plan.rows, len(plan.columns) or 1, owners)
+def _job(plans: Sequence["Plan"], owners: int) -> Report:
+    """The first plan is mine. Tables that are not here are taken to be like those that are."""
+    plan, job = plans[0], plans[0].job
+    rows, columns = (sum(each.shape[axis] for each in plans) // len(plans) for axis in (0, 1))
+    cost = job.traffic(rows, columns, owners, plan.proposal.trust)
+    per_query = job.query_cost and job.query_cost(rows, columns, owners)
     fields: dict[str, Any] = {
         "job": job.name,
-        "settings": plan.settings,
-        "rows": plan.rows,
-        "columns": plan.columns,
+        "settings": plan.proposal.settings,
+        "rows": plan.proposal.rows,
+        "columns": list(plan.proposal.columns.values()),
         "opens": [asdict(opening) for opening in job.opens],
         "hidden": job.hidden,
         "gives_away": job.gives_away,
         "estimated_bytes": cost,
+        "estimated_bytes_per_query": per_query,
     }
-    return Report(fields, list(_job_lines(plan, cost)))
+    lines = list(_job_lines(plan))
+    if cost is not None:
+        more = f", and {size(per_query)} more per query" if per_query else ""
+        less = "" if plan.proposal.trust == "none" else " or less"
+        guess = ", if the others' tables are as large as yours" if len(plans) < owners else ""
+        lines.append(f"Traffic: roughly {size(cost)}{less}{more}{guess}.")
+    return Report(fields, lines)
 
 
-def _job_lines(plan: "Plan", cost: int | None) -> Iterator[str]:
+def _job_lines(plan: "Plan") -> Iterator[str]:
     job = plan.job
     yield f"Job: {job.name}. {job.summary}"
     yield "Your input passes the job's own checks. You would state to the others:"
-    if plan.rows:
-        yield f"  - that you have {counted(plan.rows, 'row')}"
-    if plan.columns:
-        yield f"  - the column names {', '.join(plan.columns)}"
-    yield f"  - the settings {', '.join(f'{k} = {v}' for k, v in plan.settings.items())}"
+    if plan.proposal.rows:
+        yield f"  - that you have {counted(plan.proposal.rows, 'row')}"
+    if plan.proposal.columns:
+        yield f"  - the column names {', '.join(plan.proposal.columns.values())}"
+    settings = (f"{name} = {value}" for name, value in plan.proposal.settings.items())
+    yield f"  - the settings {', '.join(settings)}"
     yield "It would open:"
     for opening in job.opens:
         yield f"  - to {opening.to}: {opening.what}{opening.when and f' (only: {opening.when})'}"
     yield f"It keeps hidden: {job.hidden}."
     if job.gives_away:
         yield f"What the result itself can give away: {job.gives_away}"
-    if cost is not None:
-        yield f"Traffic: roughly {size(cost)}, if the others' tables are as large as yours."
 
 
 def _try_links(membership: Membership, patience: Patience, trust: Trust) -> dict[str, str]:

@@ -42,6 +42,7 @@ def _part(
 ) -> Report:
     from ppdm.protocols.dot import dot
 
-    column = options.reading.table(source).drop(options.ignore)
+    table = options.reading.table(source)
+    column = table.drop(session.ignoring(table, options.ignore))
     result = dot(session, column, products=options.products, max_bits=max_bits, key_bits=key_bits)
     return Report({"value": result.value}, [f"value: {number(result.value)}"], result.receipt)

@@ -1,0 +1,174 @@
+"""Every job, under every trust mode, with 2, 3 and 7 owners, against plaintext."""
+
+import random
+from decimal import Decimal
+
+import numpy as np
+import pytest
+
+import ppdm
+from ppdm import Each, simulate
+from ppdm.net.jobs import job_of
+from ppdm.records import count, fetch
+from tests.boosting import people
+from tests.neighbors.tables import columns
+from tests.oracles import boosting, neighbors, records, reducts
+from tests.oracles.bayes import PlainBayes
+from tests.records.sites import deal, pressure, sizes
+
+TRUST = ["none", "dealer", "trusted"]
+CHECKS = {}
+
+
+def checks(*jobs):
+    """Register `check(run, owners, rng, folder)`; `run` is `simulate` under one trust mode."""
+
+    def register(check):
+        CHECKS[check] = jobs
+        return check
+
+    return register
+
+
+def dealt(rng, owners, **choices):
+    """Each owner's rows, in unequal numbers, and all of them pooled."""
+    parts = [
+        [{name: rng.choice(among) for name, among in choices.items()} for _ in range(10 + owner)]
+        for owner in range(owners)
+    ]
+    return parts, [row for part in parts for row in part]
+
+
+@checks("dot")
+def dot(run, owners, rng, folder):
+    x, y, *more = ([rng.randint(-999, 999) for _ in range(12)] for _ in range(owners))
+    if more:
+        with pytest.raises(ppdm.InputError, match="two owners"):
+            run(ppdm.dot, x, y, *more)
+    else:
+        assert {r.value for r in run(ppdm.dot, x, y)} == {sum(map(int.__mul__, x, y))}
+
+
+@checks("sum")
+def totals(run, owners, rng, folder):
+    parts, pooled = dealt(rng, owners, n=range(-9, 99), cost=[Decimal("0.25"), 3, 2**70])
+    expected = {name: sum(row[name] for row in pooled) for name in ("n", "cost")}
+    assert [r.totals for r in run(ppdm.sum, *parts)] == [expected] * owners
+
+
+@checks("reduct")
+def reduct(run, owners, rng, folder):
+    parts, pooled = dealt(rng, owners, p=range(2), q=range(2))
+    for row in pooled:
+        row |= {"r": 1 - row["q"], "d": row["p"] ^ row["q"]}
+    expected = reducts.greedy(pooled, ["p", "q", "r"], "d")
+    assert expected["core"] and expected["added"]
+    for result in run(ppdm.reduct, *parts, target="d", accept="d"):
+        assert {name: getattr(result, name) for name in expected} == expected
+
+
+@checks("bayes", "rules")
+def bayes(run, owners, rng, folder):
+    parts, pooled = dealt(rng, owners, a="xyz", b=[1, 2], c=["No", "Yes"])
+    parts[-1][0] |= {"a": "only here", "c": "Maybe"}
+    plain = PlainBayes(pooled, ["a", "b"], "c")
+    for result in run(ppdm.bayes, *parts, target="c", min_count=1, accept="a"):
+        scores = [list(map(float, plain.scores(row).values())) for row in pooled]
+        np.testing.assert_allclose(np.exp(result.model.log_scores(pooled)), scores)
+        assert result.model.predict(pooled) == list(map(plain.predict, pooled))
+
+    rules = run(ppdm.rules, *parts, target="c", min_count=1, accept=["a", "c"])[-1].rules
+    assert rules
+    for rule in rules:
+        row = {name: int(v) if name == "b" else v for name, v in rule.conditions.items()}
+        scores = plain.scores(row)
+        assert rule.probability == pytest.approx(scores[rule.label] / sum(scores.values()))
+
+
+@checks("knn")
+def knn_by_rows(run, owners, rng, folder):
+    parts, pooled = dealt(rng, owners, x=range(-4, 5), y=range(3), c=[1, 2, 3])
+    asked = [{"x": -3, "y": 0}, {"x": 2, "y": 2}]
+    asker, *others = run(ppdm.knn, *parts, target="c", queries=asked, k=3, accept=["c"])
+    assert asker.labels == [neighbors.classify(pooled, query, "c", 3) for query in asked]
+    assert [other.labels for other in others] == [None] * len(others)
+
+
+def by_columns(rng, owners):
+    """A column per site about the same six people, of whom the last site lacks one."""
+    sites = [[{"id": n, f"x{o}": rng.randrange(4)} for n in range(6)] for o in range(owners)]
+    return [*sites[:-1], sites[-1][:0:-1]]
+
+
+@checks("knn")
+def knn_by_columns(run, owners, rng, folder):
+    sites = by_columns(rng, owners)
+    for row in sites[-1]:
+        row["c"] = rng.choice("ab")
+    query = {f"x{owner}": rng.randrange(4) for owner in range(owners)}
+    asker, *_ = run(ppdm.knn, *sites, target="c", queries=[query], k=3, split="columns")
+    assert asker.labels == [neighbors.classify(neighbors.join(*sites), query, "c", 3)]
+
+
+@checks("nearest")
+def nearest(run, owners, rng, folder):
+    sites = by_columns(rng, owners)
+    asker, *_ = run(ppdm.nearest, *map(columns, sites), rows=[2], k=2, id="id")
+    assert asker.neighbours == [[row for _, row in neighbors.nearest_rows(sites, 2, 2, ["id"])]]
+
+
+@checks("align")
+def align(run, owners, rng, folder):
+    held = [{f"p{n}" for n in range(20) if n < 4 or rng.random() < 0.8} for _ in range(owners)]
+    results = run(ppdm.align, *({"id": list(ids)} for ids in held), id="id")
+    assert [r.ids for r in results] == [sorted(set.intersection(*held))] * owners
+
+
+@checks("boost", "predict")
+def boost(run, owners, rng, folder):
+    frame, names = people.people(40), [f"x{owner}" for owner in range(owners)]
+    frame[names] = [[float(rng.randrange(3)) for _ in names] for _ in range(len(frame))]
+    frame["class"] = np.where((frame.x0 > 0) & (frame[names[-1]] < 2), "yes", "no")
+    tables = people.deal(frame, [names[0], "class"], *([name] for name in names[1:]))
+    rounds = 1 if owners > 3 else 2
+    classes, histories = people.expected(frame, names, rounds=rounds)
+
+    parts = [r.part for r in run(ppdm.boost, *tables, target="class", id="id", rounds=rounds)]
+    assert people.pooled(parts, names) == people.flat(histories)
+
+    asker, *_ = run(ppdm.predict_jointly, *tables, part=Each(*parts))
+    labels = boosting.predict(classes, histories, people.columns(frame, names))
+    assert asker.labels == labels[tables[0].index].tolist()
+
+
+@checks("records count", "records fetch")
+def registry(run, owners, rng, folder):
+    everyone = [[pressure(f"p{n}", rng.choice([110, 150, 170]))] for n in range(20)]
+    stores, plain = deal(folder, [*everyone, [pressure("rare", 210)]], "hypertension", owners)
+    expected = records.counts(plain, lambda highest: highest["sbp"] > 140)
+    assert [sizes(r) for r in run(count, *stores, where="sbp > 140")] == [expected] * owners
+
+    asker, *_ = run(fetch, *stores, where="sbp > 140")
+    assert {r.pseudonym: tuple(r.bands.values()) for r in asker.records} == {
+        stores[site].person(person).pseudonym: cluster
+        for site, person, cluster in records.answer(plain, lambda highest: highest["sbp"] > 140)
+    }
+
+
+@pytest.mark.parametrize("owners", [2, 3, 7])
+@pytest.mark.parametrize("trust", TRUST)
+@pytest.mark.parametrize("check", CHECKS)
+def test_the_job_equals_plaintext(check, trust, owners, tmp_path):
+    def run(job, *inputs, **settings):
+        results = simulate(job, *inputs, trust=trust, **settings)
+        assert {(r.receipt.trust, len(r.receipt.rows)) for r in results} == {(trust, owners)}
+        assert results[0].receipt.job in CHECKS[check]
+        return results
+
+    check(run, owners, random.Random(owners), tmp_path)
+
+
+def test_no_job_is_left_out():
+    public = [getattr(package, name) for package in (ppdm, ppdm.records) for name in dir(package)]
+    jobs = {job.name for each in filter(callable, public) if (job := job_of(each))}
+    assert {job for names in CHECKS.values() for job in names} == jobs
