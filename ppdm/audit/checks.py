@@ -6,6 +6,10 @@ from typing import Any, Literal
 
 Kind = Literal["vector", "view", "attack", "control"]
 
+FALSE_ALARM = 1e-6
+"""A bound on the chance that any view check of a whole audit fails although nothing leaks."""
+MOST_VIEW_CHECKS = 100
+
 
 @dataclass(frozen=True)
 class Check:

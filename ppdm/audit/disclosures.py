@@ -1,0 +1,77 @@
+"""What each job opens, in words, from the jobs' own declarations.
+
+`python -m ppdm.audit.disclosures > docs/disclosures.md` writes the manual's page.
+"""
+
+import textwrap
+from collections.abc import Iterator
+
+from ppdm.audit.catalogue import DECLARED
+from ppdm.net.jobs import Job
+
+ALWAYS_PUBLIC = (
+    "The job, its settings, the trust mode and the version of ppdm.",
+    "The parties' names and network addresses.",
+    "The names of the columns used, as each owner spells them. `dot`, `align`, `boost` and "
+    "`predict` state only those named in a setting.",
+    "Each owner's number of rows, except in `records count` and `records fetch`.",
+    "The receipt: how many values were opened to whom, with bytes, rounds and seconds.",
+    "The size and time of every message. Sizes follow from the above and from what the job opens.",
+)
+
+THIRD_PARTY_SEES = {
+    "none": "There is no third party.",
+    "dealer": "It sees what is always public, and the size and number of steps, from which it can "
+    "infer some of what the job opens, such as the columns chosen. It must not collude with an "
+    "owner.",
+    "trusted": "It sees the owners' inputs, by design. The owners learn no more than in the other "
+    "modes.",
+}
+
+
+def markdown() -> str:
+    return "\n\n".join(_blocks()) + "\n"
+
+
+def _blocks() -> Iterator[str]:
+    yield "# What each job reveals"
+    yield "<!-- Made by `python -m ppdm.audit.disclosures > docs/disclosures.md`. -->"
+    yield _wrapped(
+        "This page is generated from the declarations in the jobs' code. A session refuses to open "
+        "anything under a label that its job did not declare, and the [audit](audit.md) tests that "
+        "nothing else gets through. It holds for parties who follow the protocol: see the "
+        "[threat model](threat-model.md)."
+    )
+    yield "## Always public"
+    yield "Every party to a job learns:"
+    yield "\n".join(_wrapped(f"- {fact}", "  ") for fact in ALWAYS_PUBLIC)
+    yield _wrapped(
+        "Most jobs also open a power-of-two bound on each column's number of values or on the "
+        "size of its numbers, with their decimal places. The tables list these."
+    )
+    yield "## The third party"
+    rows = (f"| `{mode}` | {words} |" for mode, words in THIRD_PARTY_SEES.items())
+    yield "\n".join(["| `--trust` | What it learns |", "|---|---|", *rows])
+    for job in DECLARED:
+        yield from _job(job)
+
+
+def _job(job: Job) -> Iterator[str]:
+    yield f"## {job.name}"
+    yield _wrapped(job.summary)
+    rows = (
+        f"| {each.label} | {each.to} | {each.what} | {each.when and f'`{each.when}`'} |"
+        for each in job.opens
+    )
+    yield "\n".join(["| Label | Opened to | What | Only with |", "|---|---|---|---|", *rows])
+    yield _wrapped(f"**Stays hidden:** {job.hidden}.")
+    if job.gives_away:
+        yield _wrapped(f"**What the result can give away:** {job.gives_away}")
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, 100, subsequent_indent=indent, break_on_hyphens=False)
+
+
+if __name__ == "__main__":
+    print(markdown(), end="")

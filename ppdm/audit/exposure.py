@@ -1,0 +1,146 @@
+"""A rehearsal of the user's own job: what each party would learn, and the small cells in it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from ppdm.audit.flow import flow_of
+from ppdm.audit.patches import Patch, applied, enlist
+from ppdm.audit.values import brief, opened_to
+from ppdm.crypto.packing import Words
+from ppdm.net.jobs import JOBS, Job, Party, TrustMode
+from ppdm.net.memory import View, memory_sessions
+from ppdm.net.receipts import Receipt
+from ppdm.net.session import Session
+from ppdm.protocols.simulation import simulate_on
+
+SMALL = 5
+"""A count of fewer people than this is pointed out, whatever the job's own `min_count`."""
+
+# These are opened as hashes or filters, which the job decodes into its result.
+_ENCODED = {"names", "class names", "common identifiers", "common values", "pseudonyms"}
+_POOLED_COUNTS = {"counts", "cluster sizes"}
+
+
+class Outcome(Protocol):
+    """What an owner's command would print."""
+
+    @property
+    def fields(self) -> Mapping[str, Any]: ...
+    @property
+    def lines(self) -> Sequence[str]: ...
+    @property
+    def receipt(self) -> Receipt | None: ...
+
+
+R = TypeVar("R", bound=Outcome)
+
+
+@dataclass(frozen=True)
+class Learned:
+    label: str
+    what: str
+    values: list[Any] | None
+    """One per opening; None if they are hashes or filters."""
+
+    @property
+    def shown(self) -> str:
+        if self.values is None:
+            return "(sent in coded form)"
+        return brief(self.values[0] if len(self.values) == 1 else self.values, 400)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    party: Party
+    result: Sequence[str]
+    learned: list[Learned]
+    small_cells: list[str]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    job: Job
+    receipt: Receipt
+    owners: list[Exposure]
+    flow: dict[str, Any]
+
+
+def rehearse(
+    parts: Sequence[Callable[[Session], R]], trust: TrustMode
+) -> tuple[list[R], Rehearsal]:
+    """Run every owner's part in this process, and keep what was opened to each."""
+    sessions = memory_sessions(len(parts), trust, record=True)
+    others_counts: dict[Party, Words] = {}
+
+    def play(session: Session, part: Callable[[Session], R]) -> R:
+        enlist()
+        return part(session)
+
+    def reveal(original: Any, session: Session, share: Words, label: str, **how: Any) -> Any:
+        total = original(session, share, label, **how)
+        if label in _POOLED_COUNTS:  # An owner's share of these is its own count.
+            others_counts[session.me] = total - share
+        return total
+
+    with applied([Patch(Session, "reveal", reveal)]):
+        outcomes = simulate_on(sessions, play, *parts)
+    receipt = outcomes[0].receipt
+    assert receipt is not None
+    views: dict[Party, View] = {each.me: each.view for each in sessions if each.view}
+    words = {each.label: each.what for each in receipt.revealed}
+    owners = [
+        Exposure(
+            party,
+            outcome.lines,
+            [
+                Learned(label, words[label], None if label in _ENCODED else values)
+                for label, values in opened_to(views[party]).items()
+            ],
+            list(_small_cells(party, receipt, outcome.fields, others_counts.get(party))),
+        )
+        for party, outcome in zip(views, outcomes, strict=False)
+    ]
+    return outcomes, Rehearsal(JOBS[receipt.job], receipt, owners, flow_of(views))
+
+
+def _small_cells(
+    party: Party, receipt: Receipt, fields: Mapping[str, Any], others: Words | None
+) -> Iterator[str]:
+    """Small groups of the other owners' people, of whom this party learns something."""
+    peers = " and ".join(owner for owner in receipt.rows if owner != party)
+    if others is not None:
+        for cell, count in zip(_cell_names(fields), np.ravel(others).tolist(), strict=True):
+            if 0 < count < SMALL:
+                yield f"{cell}: {count} at {peers}"
+    elif receipt.job == "records fetch":
+        for cluster in fields["clusters"]:
+            if cluster["size"] < SMALL:
+                yield f"{_bands(cluster)}: {cluster['size']} in all, each with a pseudonym"
+    elif receipt.job == "align":
+        if fields["count"] < SMALL:
+            yield f"common identifiers: {fields['count']}"
+    elif receipt.job in ("sum", "dot"):
+        rows = sum(count for owner, count in receipt.rows.items() if owner != party)
+        if rows < SMALL:
+            yield f"rows behind the result: {rows} at {peers}"
+
+
+def _cell_names(fields: Mapping[str, Any]) -> list[str]:
+    """In the order in which the job pools its counts."""
+    if "model" not in fields:
+        return [_bands(cluster) for cluster in fields["clusters"]]
+    model = fields["model"]
+    conditions = [
+        f"{column['name']} = {value or '(missing)'}, "
+        for column in model["columns"]
+        for value in sorted(column["counts"])
+    ]
+    classes = [f"{model['target']} = {label}" for label in model["labels"]]
+    return [condition + name for condition in (*conditions, "") for name in classes]
+
+
+def _bands(cluster: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {band}" for name, band in cluster["bands"].items())

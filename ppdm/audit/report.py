@@ -1,0 +1,61 @@
+"""The audit and a rehearsal as pages, for a reader who is not a cryptographer."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import get_args
+
+from ppdm import pages
+from ppdm.audit.catalogue import DECLARED
+from ppdm.audit.checks import FALSE_ALARM, Check, Kind
+from ppdm.audit.disclosures import ALWAYS_PUBLIC, THIRD_PARTY_SEES
+from ppdm.audit.exposure import SMALL, Rehearsal
+
+NOT_COVERED = (
+    "Cheating. Every party is assumed to follow the protocol. One that runs changed software can "
+    "get wrong answers accepted, and may learn more.",
+    "Chosen inputs. A party may make up its table so that the answer says a lot about yours. The "
+    "guards slow that down, and cannot prevent it.",
+    "Timing. How long a step takes can depend on the data, and is not hidden.",
+    "Proof. These are tests on small made-up tables. They find leaks of the kinds they look for, "
+    "and cannot show that there is no other. Nobody outside the project has reviewed the "
+    "cryptography.",
+    "Your machines, your keys and the links between them. The checks run in memory, and none runs "
+    "on a cluster.",
+)
+
+_COMMON = {
+    "always_public": [fact.replace("`", "") for fact in ALWAYS_PUBLIC],
+    "third_party_sees": THIRD_PARTY_SEES,
+    "not_covered": NOT_COVERED,
+}
+
+
+def by_kind(checks: Sequence[Check]) -> dict[Kind, list[Check]]:
+    return {kind: [check for check in checks if check.kind == kind] for kind in get_args(Kind)}
+
+
+def audit_page(checks: Sequence[Check], thorough: bool) -> bytes:
+    kinds = by_kind(checks)
+    views: dict[str, dict[tuple[int, str], Check]] = {}
+    for check in kinds["view"]:
+        if figures := check.figures:
+            views.setdefault(figures["scenario"], {})[figures["owners"], figures["trust"]] = check
+    return pages.render(
+        "audit.html",
+        checks=checks,
+        kinds=kinds,
+        failed=[check for check in checks if not check.passed],
+        attacks=[check for check in kinds["attack"] if check.figures],
+        views=views,
+        columns=sorted({key for row in views.values() for key in row}, key=lambda key: key[0]),
+        flows={c.figures["trust"]: c.figures["flow"] for c in kinds["view"] if "flow" in c.figures},
+        jobs=DECLARED,
+        one_in=round(1 / FALSE_ALARM),
+        thorough=thorough,
+        date=datetime.now(UTC).date(),
+        **_COMMON,
+    )
+
+
+def rehearsal_page(rehearsal: Rehearsal) -> bytes:
+    return pages.render("audit_rehearsal.html", **vars(rehearsal), small=SMALL, **_COMMON)

@@ -1,0 +1,164 @@
+"""`ppdm audit`: check ppdm's promises, or show what one's own job would reveal."""
+
+import contextlib
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ppdm import files
+from ppdm.cli import terminal
+from ppdm.cli.options import START, JobOptions, Json
+from ppdm.cli.output import Report, grid, show
+from ppdm.cli.program import invoke, require_job
+from ppdm.cli.running import Part, running_with
+from ppdm.errors import InputError
+
+if TYPE_CHECKING:
+    from ppdm.audit.checks import Check
+    from ppdm.audit.exposure import Rehearsal
+
+_LINES_SHOWN = 20
+_HEADINGS = {
+    "vector": "known examples gave the right answer",
+    "view": "comparisons of twin inputs found no undeclared leak",
+    "control": "planted leaks were caught",
+    "attack": "attacks went as documented",
+}
+
+
+def register(app: typer.Typer) -> None:
+    # Options that the audit does not know belong to the job.
+    app.command(rich_help_panel=START, context_settings={"ignore_unknown_options": True})(audit)
+
+
+def audit(
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[JOB TABLE...]", help="A job's command line, with every table."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page to read in a browser.")
+    ] = None,
+    vectors: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Also run your own test vectors. May be repeated."),
+    ] = None,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Take more samples. It takes several minutes.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Check that no job leaks more than it declares, and measure known attacks.
+
+    The status is 1 if a check fails. Put `audit` before a job's command line to rehearse that
+    job instead, and see what each party would learn from your tables.
+    """
+    if command and command[0].startswith("-"):
+        raise InputError(f"audit has no option {command[0]}.", hint="See `ppdm audit --help`.")
+    if report is not None:
+        # Any word of the job's command line may name a file, alone or after an equals sign.
+        named = [part for word in command or () for part in (word, word.partition("=")[2])]
+        files.check_output(report, *named, *vectors or ())
+    if not command:
+        _audit(report, vectors or [], thorough, json)
+    elif vectors or thorough:
+        raise InputError("--vectors and --thorough do not go with a job.", hint="Leave them out.")
+    else:
+        _rehearse(command, report, json)
+
+
+def _audit(page: Path | None, vectors: Sequence[Path], thorough: bool, as_json: bool) -> None:
+    from ppdm.audit import report, running
+
+    planned = running.plan(thorough, vectors)
+    terminal.tell(f"Running {len(planned)} checks on made-up tables. Nothing leaves this machine.")
+    with terminal.progress_bar() as progress:
+        checks = running.run(planned, progress)
+    passed = all(check.passed for check in checks)
+    fields = {"passed": passed, "checks": [asdict(check) for check in checks]}
+    show(Report(fields, list(_summary(checks))), as_json)
+    if page is not None:
+        files.write(page, report.audit_page(checks, thorough))
+        terminal.tell(f"The report is in {page}.")
+    raise typer.Exit(0 if passed else 1)
+
+
+def _summary(checks: Sequence["Check"]) -> Iterator[str]:
+    for kind, heading in _HEADINGS.items():
+        passes = Counter(check.passed for check in checks if check.kind == kind)
+        yield f"{passes[True]:>3} of {passes.total()} {heading}"
+    yield ""
+    yield from grid(
+        ["share of the secret recovered", "unguarded", "default", ""],
+        (
+            [check.name, f"{found['unguarded']:.0%}", f"{found['default']:.0%}", found["outcome"]]
+            for check in checks
+            if check.kind == "attack" and (found := check.figures)
+        ),
+    )
+    yield ""
+    failed = [check for check in checks if not check.passed]
+    yield from (f"FAILED {check.kind}: {check.name}. {check.words}" for check in failed)
+    if failed:
+        yield f"{len(failed)} of {len(checks)} checks failed."
+    else:
+        yield f"All {len(checks)} checks passed: ppdm behaves as documented."
+        yield "Under --trust trusted, the third party sees the inputs by design."
+        yield "Tests are not proofs, and these cover neither cheating parties nor timing."
+
+
+def _rehearse(command: Sequence[str], page: Path | None, as_json: bool) -> None:
+    require_job(command)
+    from ppdm.audit import exposure, report
+
+    rehearsals = []
+
+    def runner(parts: Sequence[Part], options: JobOptions) -> list[Report]:
+        if options.meetings() or len(parts) < 2:
+            raise InputError(
+                "An audit rehearses a job on this machine, and never records a real run.",
+                hint="Give a table for every owner, and no --listen, --join or --study. "
+                "For the others' tables, use made-up ones of the same form.",
+            )
+        reports, rehearsal = exposure.rehearse(parts, options.trust or "none")
+        rehearsals.append(rehearsal)
+        return reports
+
+    with running_with(runner), contextlib.redirect_stdout(io.StringIO()) as printed:
+        status = invoke(command)
+    if not rehearsals:  # The job stopped before running, as it does for its own --help.
+        print(printed.getvalue(), end="")
+        raise typer.Exit(status)
+    [found] = rehearsals
+    fields = {"job": found.job.name, "owners": found.owners}
+    show(Report(fields, list(_exposures(found)), found.receipt), as_json)
+    if page is not None:
+        files.write(page, report.rehearsal_page(found), private=True)
+        terminal.tell(f"The report is in {page}. It holds values from every table.")
+
+
+def _exposures(rehearsal: "Rehearsal") -> Iterator[str]:
+    from ppdm.audit.exposure import SMALL
+
+    def section(heading: str, lines: Sequence[str]) -> Iterator[str]:
+        if lines:
+            yield f"  {heading}:"
+        yield from (f"    {line}" for line in lines[:_LINES_SHOWN])
+        if len(lines) > _LINES_SHOWN:
+            yield f"    ... and {len(lines) - _LINES_SHOWN:,} more lines, in --report or --json"
+
+    for owner in rehearsal.owners:
+        yield f"What {owner.party} would learn"
+        yield from section("Result", owner.result)
+        yield from section("Opened", [f"{each.label}: {each.shown}" for each in owner.learned])
+        yield from section(
+            f"Groups of fewer than {SMALL} that it can single out", owner.small_cells
+        )
+        yield ""
+    yield f"It keeps hidden: {rehearsal.job.hidden}."
+    yield f"What the result itself can give away: {rehearsal.job.gives_away}"
