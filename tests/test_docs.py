@@ -66,7 +66,7 @@ def flags(command):
 def find(words):
     """The command that these words name, and the words that are left."""
     command, words = PROGRAM, list(words)
-    if words[:1] == ["check"] and words[1:] and words[1] in PROGRAM.commands:
+    if words[1:] and words[0] in ("check", "audit") and words[1] in PROGRAM.commands:
         del words[0]
     while hasattr(command, "commands") and words and re.fullmatch("[a-z][a-z-]*", words[0]):
         command = command.commands[words.pop(0)]
