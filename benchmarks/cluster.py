@@ -1,6 +1,6 @@
 """Jobs on a local Dask cluster per owner, as rows of Markdown tables.
 
-    python -m benchmarks.cluster [scaling] [killed] [large] [--rows N] [--folder DIR]
+    python -m benchmarks.cluster [scaling] [killed] [large] [--rows N] [--jobs JOB ...]
 
 scaling  time, bytes and the busiest worker's share at 1, 2 and 4 workers per owner
 killed   the same jobs while a worker is killed in the middle of a shard
@@ -33,7 +33,7 @@ CLASSES = ["No", "Yes"]
 
 
 def write_table(folder, owner, rows):
-    """Half of the identifiers are common. The class depends on three columns, one of them twice."""
+    """Half of the identifiers are common. The class depends on three columns."""
     folder.mkdir()
     for start in range(0, rows, FILE_ROWS):
         size = min(FILE_ROWS, rows - start)
@@ -42,6 +42,7 @@ def write_table(folder, owner, rows):
         columns = {name: random.integers(0, count, size) for name, count in LEVELS.items()}
         ill = (columns["region"] + columns["clinic"] + columns["age_band"]) % 3 == 0
         cells = {"id": people * 2_654_435_761 % 2**40}
+        cells["cost"] = random.integers(0, 200_000, size) / 100
         for name, codes in columns.items():
             cells[name] = pa.array([f"{name} {n}" for n in range(LEVELS[name])]).take(codes)
         cells["ill"] = pa.array(CLASSES).take(ill.astype(int))
@@ -55,23 +56,24 @@ def align(session, table):
 
 
 def reduct(session, table):
-    result = ppdm.reduct(session, table, target="ill", ignore=["id"])
+    result = ppdm.reduct(session, table, target="ill", ignore=["id", "cost"])
     return result.reduct == ["region", "clinic", "age_band"], result.receipt
 
 
 def bayes(session, table):
-    result = ppdm.bayes(session, table, target="ill")  # It must find the identifier by itself.
-    return (result.left_out, sum(result.model.class_counts)) == (
-        ["id"],
-        result.rows,
-    ), result.receipt
+    """It must find the identifier, and cut the costs, with neither column in one process."""
+    result = ppdm.bayes(session, table, target="ill")
+    [cuts] = (column.cuts for column in result.model.columns if column.name == "cost")
+    even = np.allclose(cuts, np.arange(250, 2000, 250), atol=100)
+    complete = sum(result.model.class_counts) == 2 * table.rows
+    return even and complete and result.left_out == ["id"], result.receipt
 
 
 def knn(session, table):
     """The query is a combination that many rows have, so its nearest rows all have its class."""
     query = {name: [f"{name} 0"] for name in ("region", "clinic", "age_band")}
     queries = query if session.me == session.owners[0] else None
-    ignore = ["id", "blood", "sex"]
+    ignore = ["id", "cost", "blood", "sex"]
     result = ppdm.knn(session, table, target="ill", queries=queries, ignore=ignore)
     return result.labels in (["Yes"], None), result.receipt
 
@@ -186,7 +188,7 @@ def main():
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             folders = [write_table(Path(folder, f"owner{n}"), n, rows) for n in range(2)]
             header(f"{suite}: {rows:,} rows per owner")
-            for job in options.jobs or (JOBS if suite == "large" else ["align", "reduct"]):
+            for job in options.jobs or ["align", "reduct", *["bayes"] * (suite == "large")]:
                 for workers in (1, 2, 4) if suite == "scaling" else (2,):
                     measure(job, folders, workers, kill=suite == "killed")
 

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from typing import Any, Self, TypeVar, Unpack
@@ -117,19 +118,24 @@ class Cluster(Runner):
         from distributed import KilledWorker
 
         [future] = self._submit([Step(_Aside(step.function), *step.arguments)], workers=[worker])
-        while True:
+        # Dask's own time-out would cancel a transfer that other threads may be waiting for too.
+        waiter = ThreadPoolExecutor(1)
+        arrival = waiter.submit(future.result)
+        try:
             with _explained():
-                try:
-                    sealed = future.result(_LOOK_EVERY)
-                    break
-                except KilledWorker:
-                    raise WorkerLostError from None
-                except TimeoutError:
+                while not wait([arrival], _LOOK_EVERY).done:
+                    watch()
                     if worker not in self.client.nthreads():
-                        raise WorkerLostError from None
-            watch()
-        result: T = sealed.open()
-        return result
+                        raise WorkerLostError
+                if isinstance(arrival.exception(), KilledWorker):
+                    raise WorkerLostError
+                result: T = arrival.result().open()
+                return result
+        finally:
+            if not arrival.done():
+                with suppress(Exception):
+                    future.cancel()
+            waiter.shutdown(wait=False)
 
     def _submit(self, steps: Sequence[Step[Any]], **placement: Any) -> list[Any]:
         graph = Graph()
@@ -250,8 +256,6 @@ def _parse_ports(text: str | None) -> Sequence[int]:
 @contextmanager
 def _explained() -> Iterator[None]:
     """Put a failure of Dask into words. Its own text may quote the data."""
-    from concurrent.futures import CancelledError
-
     from distributed import KilledWorker
 
     try:
