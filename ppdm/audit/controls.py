@@ -83,6 +83,10 @@ def _unchanged(original: Original, key: PublicKey, ciphertext: Any) -> Any:
     return ciphertext
 
 
+def _in_order(original: Original, stream: Stream, count: int) -> Words:
+    return np.arange(count)
+
+
 def _no_pads(original: Original, *arguments: Any) -> tuple[Words, ...]:
     return tuple(np.zeros_like(sums) for sums in original(*arguments))
 
@@ -187,6 +191,14 @@ CONTROLS = (
         Patch(okvs, "Stream", _zeros),
         "'store' from",
         "reduct",
+        "dealer",
+    ),
+    Control(
+        "A list that is not shuffled",
+        "The asker sees where in the other's table the common people are.",
+        Patch(Stream, "permutation", _in_order),
+        "alice can work out",
+        "predict",
         "dealer",
     ),
     Control(

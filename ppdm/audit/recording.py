@@ -49,6 +49,8 @@ class Trace:
     """A hash of each array that an owner brought to a product."""
     shares: dict[tuple[Party, Party, int], tuple[Words, Words]] = field(default_factory=dict)
     """An owner's shares of the bits and the rows that it multiplied with a peer's."""
+    matches: dict[tuple[Party, int], Words] = field(default_factory=dict)
+    """In each list of some length that a party was shown, where it recognised keys of its own."""
     residues: set[int] = field(default_factory=set)
     """What an owner who guessed the other's input could compute of each Paillier reply."""
     problems: list[str] = field(default_factory=list)

@@ -23,6 +23,12 @@ NOT_COVERED = (
     "on a cluster.",
 )
 
+# Openings that describe the columns and the request. The page folds them away behind the results.
+_PREPARATORY = (
+    *("column kinds", "spelling", "scales", "number scales", "query scales"),
+    *("asker", "columns", "layout", "model part"),
+)
+
 _COMMON = {
     "always_public": [fact.replace("`", "") for fact in ALWAYS_PUBLIC],
     "third_party_sees": THIRD_PARTY_SEES,
@@ -50,6 +56,7 @@ def audit_page(checks: Sequence[Check], thorough: bool) -> bytes:
         columns=sorted({key for row in views.values() for key in row}, key=lambda key: key[0]),
         flows={c.figures["trust"]: c.figures["flow"] for c in kinds["view"] if "flow" in c.figures},
         jobs=DECLARED,
+        preparatory=_PREPARATORY,
         one_in=round(1 / FALSE_ALARM),
         thorough=thorough,
         date=datetime.now(UTC).date(),

@@ -187,7 +187,8 @@ def _newcomers(place: Place) -> tuple[Columns, dict[str, Any]]:
         classes=None if place.owner else ["no", "yes"],
         models=[rounds],
     )
-    return {"id": _people(place, 24, 6), "x": place.random.integers(0, 100, 30)}, {"part": part}
+    people = place.random.permutation(_people(place, 20, 10))
+    return {"id": people, "x": place.random.integers(0, 100, 30)}, {"part": part}
 
 
 def _store(place: Place) -> tuple[Store, dict[str, Any]]:

@@ -15,6 +15,7 @@ import numpy as np
 from ppdm.audit.patches import Patch, applied
 from ppdm.audit.recording import RecordedSession, Trace, here
 from ppdm.boosting import histograms
+from ppdm.crypto.digests import KeyIndex
 from ppdm.crypto.packing import Words
 from ppdm.crypto.paillier import Integer, PrivateKey, PublicKey
 from ppdm.net.jobs import TrustMode
@@ -142,6 +143,13 @@ def _both_ways(
     return original(trust, pair, choices, rows, bits)
 
 
+def _find(original: Original, index: KeyIndex, shown: Words) -> Any:
+    found, matches = original(index, shown), here.session.trace.matches
+    place = here.session.me, len(found)
+    matches[place] = matches.get(place, False) | (found >= 0)
+    return found
+
+
 def _add_plain(original: Original, key: PublicKey, ciphertext: Integer, plain: Integer) -> Any:
     here.session.trace.residues.add(int(ciphertext % key.n))  # No plaintext changes it.
     return original(key, ciphertext, plain)
@@ -183,6 +191,7 @@ _TAPS = (
     Patch(correlated, "same_bits", _decoded_tags),
     Patch(correlated, "select_between", _decoded_rows),
     *(Patch(module, "both_ways", _both_ways) for module in (group, pairwise)),
+    Patch(KeyIndex, "find", _find),
     Patch(PublicKey, "add_plain", _add_plain),
     Patch(paillier_products, "decrypt_slots", _decrypt_slots),
     Patch(histograms, "_add_to_buckets", _unpadded),

@@ -170,8 +170,9 @@ def _told_apart(
 
 
 def _held(trace: Trace, coalition: Sequence[Party]) -> dict[Hashable, int]:
-    """Hashes of the members' operands, and of what their shares add up to between them."""
+    """Hashes of the members' operands and matches, and of the sums of their shares."""
     held: dict[Hashable, int] = {at: v for at, v in trace.operands.items() if at[0] in coalition}
+    held |= {at: hash(v.tobytes()) for at, v in trace.matches.items() if at[0] in coalition}
     pairs = set(combinations(coalition, 2))
     for (owner, peer, number), (bits, rows) in trace.shares.items():
         if (owner, peer) in pairs:

@@ -1,0 +1,143 @@
+import importlib
+import pkgutil
+import threading
+
+import numpy as np
+import pytest
+
+import ppdm
+from ppdm.audit import controls, patches
+from ppdm.audit.catalogue import FUNCTIONS
+from ppdm.audit.checks import MOST_VIEW_CHECKS
+from ppdm.audit.randomness import Sample, examine
+from ppdm.audit.scenarios import TRUST_MODES, Scenario, scenario, scenarios
+from ppdm.audit.vector_files import SHIPPED, read_vectors
+from ppdm.audit.views import check_views
+from ppdm.crypto.streams import Stream
+from ppdm.net.connections import listen
+from ppdm.net.jobs import JOBS
+from ppdm.protocols import paillier_products
+
+
+def test_every_job_has_twins_in_every_mode_and_a_leakage_vector():
+    for module in pkgutil.walk_packages(ppdm.__path__, "ppdm."):
+        if module.name.split(".")[1] in (
+            "protocols",
+            "rough_sets",
+            "neighbors",
+            "boosting",
+            "records",
+        ):
+            importlib.import_module(module.name)
+    jobs = {name for name in JOBS if name in FUNCTIONS or _is_ppdms(name)}
+    covered = {(each.job, each.owners, trust) for each in scenarios(False) for trust in each.modes}
+    listed = {
+        vector.job
+        for path in SHIPPED
+        for vector in read_vectors(path)
+        if all(owner.opened is not None for owner in vector.owners)
+    }
+
+    assert jobs == set(FUNCTIONS) == listed
+    assert covered >= {(job, 2, trust) for job in jobs for trust in TRUST_MODES}
+    assert covered >= {(job, 3, "none") for job in jobs - {"dot"}}
+
+
+def _is_ppdms(name):
+    """Other tests register jobs of their own."""
+    functions = (f for f, job in ppdm.net.jobs._IMPLEMENTED.items() if job.name == name)
+    return any(function.__module__.startswith("ppdm.") for function in functions)
+
+
+def test_the_false_alarm_rate_allows_for_all_checks():
+    assert sum(len(each.modes) for each in scenarios(True)) <= MOST_VIEW_CHECKS
+
+
+@pytest.mark.parametrize(
+    "stage", [each for each in scenarios(False) if each.owners == 2], ids=lambda each: each.name
+)
+def test_twins_cannot_be_told_apart(stage):
+    check = check_views(stage, "dealer" if "dealer" in stage.modes else "none", 1)
+    assert check.passed, check.words
+
+
+@pytest.mark.parametrize("trust", TRUST_MODES)
+def test_every_two_of_three_owners_are_examined(trust):
+    check = check_views(scenario("records count", 3), trust, 1)
+    pairs = [["bob", "carol"], ["alice", "carol"], ["alice", "bob"]]
+
+    assert check.passed, check.words
+    assert check.figures["observers"] == pairs + [["the dealer"]] * (trust == "dealer")
+    assert ("sees the inputs" in check.words) == (trust == "trusted")
+
+
+def test_inputs_with_different_results_are_no_twins():
+    unlike = Scenario("sum", "", lambda place: ({"x": [4 + place.twin]}, {}))
+    check = check_views(unlike, "none", 1)
+    assert not check.passed and "the value opened as 'totals'" in check.words
+
+
+@pytest.mark.parametrize("name", [control.name for control in controls.CONTROLS])
+def test_a_planted_leak_is_caught(name):
+    check = controls.check_control(name)
+    assert check.passed, check.figures["problems"]
+
+
+def test_a_patch_reaches_only_enlisted_threads_and_ends_with_its_block():
+    original, seen = paillier_products.draw_masks, []
+
+    def enlisted():
+        patches.enlist()
+        seen.append(paillier_products.draw_masks(None, 0))
+
+    fault = patches.Patch(paillier_products, "draw_masks", lambda *_: "patched")
+    with pytest.raises(AttributeError, match="value_bits"), patches.applied([fault]):
+        thread = threading.Thread(target=enlisted)
+        thread.start()
+        thread.join()
+        paillier_products.draw_masks(None, 0)
+    assert seen == ["patched"] and paillier_products.draw_masks is original
+
+
+def test_a_real_session_has_nothing_to_record_with():
+    with listen("127.0.0.1:0", lazy=True) as session:
+        assert not hasattr(session, "view") and not hasattr(session, "trace")
+
+
+@pytest.mark.parametrize("bits", [1, 3, 8, 13, 48, 64])
+def test_false_alarms_stay_under_the_stated_rate(bits):
+    stream = Stream(bytes(16))
+    verdicts = [examine([Sample.of("x", stream.array((5, 70)), bits)], 0.1) for _ in range(100)]
+    assert sum(bool(verdict.problems) for verdict in verdicts) <= 10
+
+
+def _one_stuck_bit(words):
+    words &= ~np.uint64(1 << 37)
+
+
+def _one_message_in_the_clear(words):
+    words[7] = np.arange(len(words[7]))
+
+
+def _one_mask_twice(words):
+    words[8] = words[7] + np.arange(1, 51, dtype=np.uint64)
+
+
+def _two_repeats(words):
+    words[30, 3:5] = words[2, 9:11]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "problem"),
+    [
+        (_one_stuck_bit, "x: not random"),
+        (_one_message_in_the_clear, "x: not random"),
+        (_one_mask_twice, "x: the difference between two is not random"),
+        (_two_repeats, "x: the same values come twice"),
+    ],
+)
+def test_a_small_flaw_among_random_messages_is_found(spoil, problem):
+    words = Stream(bytes(16)).array((40, 50))
+    assert examine([Sample.of("x", words, 64)], 1e-9).problems == []
+    spoil(words)
+    assert problem in examine([Sample.of("x", words, 64)], 1e-9).problems
