@@ -86,3 +86,42 @@ def test_check_estimates_the_traffic_within_a_factor_of_three(tmp_path, capsys, 
     invoke(["check", "align", str(table), "--id", "id", "--json"])
     estimate = json.loads(capsys.readouterr().out)["estimated_bytes"]
     assert 1 / 3 < simulate(ppdm.align, table, table, id="id")[0].receipt.bytes_sent / estimate < 3
+
+
+def test_a_shared_identifier_joins_but_is_not_measured():
+    bank = {"CustomerId": [1, 2, 3, 900, 901, 902], "x": [0, 5, 5, 1, 1, 1]}
+    shop = {"CustomerId": bank["CustomerId"], "c": [0, 0, 0, 1, 1, 1]}
+    query = {"CustomerId": 1, "x": 1}
+    asker, _ = simulate(ppdm.knn, bank, shop, target="c", queries=query, k=3, split="columns")
+    assert (asker.labels, asker.numeric) == ([1], ["x"])
+    assert simulate(ppdm.nearest, bank, shop, rows=[0])[0].neighbours == [[3]]
+    with pytest.raises(InputError, match="--split columns"):
+        simulate(ppdm.knn, bank, shop, target="c", queries=query)
+
+
+def test_identifiers_that_pandas_saved_as_decimals_still_match():
+    saved, typed = {"id": ["10.0", "", "20.0", "300.0"]}, {"id": [300, 20, 10]}
+    assert simulate(ppdm.align, saved, typed, id="id")[0].ids == ["10", "20", "300"]
+    codes = ["250", "250.0", "250.1"]
+    assert ppdm.read_table({"id": codes}).identifiers("id").to_pylist() == codes
+
+
+def test_owners_may_hold_different_periods_but_not_dates_against_words():
+    def days(*written):
+        return PEOPLE.assign(day=written * 6)
+
+    january = days("2024-01-30", "2024-01-31")
+    settings = {"target": "c", "trust": "trusted"}
+    assert simulate(ppdm.reduct, january, days("13 Feb 2024", "14 Feb 2024"), **settings)[0].reduct
+    with pytest.raises(ppdm.MismatchError, match="'day'"):
+        simulate(ppdm.reduct, january, days("Tue", "Wed"), **settings)
+
+
+def test_cleaning_makes_up_no_identifier():
+    cleaned = ppdm.clean({"ID": [1, None, 3], "x": [1, 2, None], "y": [1, 2, 3]}).table
+    assert cleaned.to_arrow().to_pydict() == {"ID": [1, None, 3], "x": [1, 2, 2], "y": [1, 2, 3]}
+
+
+@pytest.mark.parametrize("model", [ppdm.NaiveBayes(), ppdm.KNeighborsClassifier(n_neighbors=1)])
+def test_without_a_session_an_estimator_uses_every_row(model):
+    assert model.fit([[1], [5], [9]], list("abc")).predict([[9], [1]]).tolist() == ["c", "a"]

@@ -44,7 +44,7 @@ def predict_jointly(
     files: Sequence[str | Path], output: Path | None, options: JobOptions, joint: JointOptions
 ) -> None:
     """`files` are a model part and a table or, to rehearse, one such pair per owner."""
-    if len(files) % 2:
+    if len(files) % 2 or any(str(table).lower().endswith(".json") for table in files[1::2]):
         raise InputError(
             "Each model part needs a table after it.",
             hint="Give PART TABLE or, to rehearse, PART TABLE PART TABLE ...",

@@ -16,7 +16,7 @@ from ppdm.neighbors.asking import (
 from ppdm.neighbors.by_columns import Joining, classify_join
 from ppdm.neighbors.by_rows import classify_by_summaries, classify_privately
 from ppdm.neighbors.cells import ColumnRules, names_of, numbers_of
-from ppdm.neighbors.classes import MAX_CLASSES, Label, OwnClasses, agree_classes
+from ppdm.neighbors.classes import Label, OwnClasses, agree_classes
 from ppdm.neighbors.disclosures import KNN
 from ppdm.neighbors.khedr import classify_join_by_summaries
 from ppdm.neighbors.routes import Route
@@ -181,7 +181,8 @@ def _over_rows(session: Session, request: _Request) -> KnnResult:
         asker, count = find_asker(session, run, request.count, "queries")
         check_rows(sum(run.rows.values()), request.k, "The tables together have")
         agreed = {fold(each.column.name): each for each in agree(session, run, columns)}
-        classes = agree_classes(session, own_classes, sum(agreed.pop(target).bounds.values()))
+        del agreed[target]
+        classes = agree_classes(session, own_classes)
         text, left_out = (
             [name for name in agreed if agreed[name].kind == kind]
             for kind in ("text", "identifier")
@@ -207,7 +208,11 @@ def _own_rows(session: Session, request: _Request) -> Partitioned:
         assert queries is not None
         empty = without(queries, request.ignore + request.ids).take([])
         return Partitioned.of(empty.with_column(request.target, arrays.strings([])))
-    table.find(request.target)
+    try:
+        table.find(request.target)
+    except InputError as error:
+        hint = f"{error.hint} If the sites hold different columns, add --split columns."
+        raise InputError(error.message, hint) from None
     table = table.drop(session.ignoring(table, request.ignore) + request.ids)
     _require_features(table.drop([request.target]).names)
     return table.settled()
@@ -230,14 +235,14 @@ def _over_join(session: Session, request: _Request) -> KnnResult:
     with session.job(KNN, settings=settings, table=mine if mine.rows else None) as run:
         asker, count = find_asker(session, run, request.count, "queries")
         schema = agree_schema(session, given, queries, request.ignore)
-        names = [name for name in schema.asked if name not in (target, *request.ids)]
+        names = schema.measured(schema.asked, (target, *request.ids))
         _require_features(names)
         schema.require([target, *names, *request.ids, *rules.names])
         class_site = schema.holders[target][0]
         features = schema.assign(names, class_site)
         if session.me != class_site:
             own_classes = OwnClasses.read(None, target, measure.spelling)
-        classes = agree_classes(session, own_classes, min(MAX_CLASSES, run.rows[class_site]))
+        classes = agree_classes(session, own_classes, class_site)
         numeric, text = rules.kinds(session, mine, features.get(session.me, ()))
         space = agree_space(session, run, mine, numeric, text, measure)
         space = fitted(covering_queries(session, space, asker, queries), run, classes.bits)

@@ -13,6 +13,7 @@ from ppdm.errors import InputError
 from ppdm.neighbors.asking import MAX_QUERIES
 from ppdm.neighbors.classify import MIN_K, KnnResult, knn
 from ppdm.net.jobs import Products
+from ppdm.net.memory import memory_sessions
 from ppdm.net.session import Session
 from ppdm.tables.reading import read_table
 from ppdm.tables.table import Table
@@ -23,6 +24,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     `fit` only keeps one's own rows. Each `predict` is one run of `knn`, for which every other
     site calls `serve`, or `ppdm.knn` without queries. `target` is the name that `y` goes by.
+    Without a session, the rows given are the whole table.
 
     Learns: What `knn` opens: the asker gets one label per query, and no distances.
     """
@@ -94,10 +96,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         settings = self.get_params(deep=False)
         session, k = settings.pop("session"), settings.pop("n_neighbors")
         if session is None:
-            raise InputError(
-                "The classifier has no session.",
-                hint="Pass the one from ppdm.listen, ppdm.join or ppdm.connect as `session`.",
-            )
+            session, settings["min_k"] = memory_sessions(1)[0], 1  # There is nobody to guard.
         result = knn(session, self.table_, queries=queries, k=k, **settings)
         self.classes_, self.receipt_ = np.array(result.classes), result.receipt
         return result

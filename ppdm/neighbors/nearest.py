@@ -74,7 +74,8 @@ def nearest(
     """For some `rows` of the asker's table, find its k nearest other rows. Ties go to the earlier.
 
     The tables join on the names they share. The distance between two rows is the least between
-    any of their extensions in the join, over all columns but those in `id`, which only join.
+    any of their extensions in the join, over all columns but those in `id` and shared ones whose
+    names end in id, which only join.
 
     Learns:  The asker learns its nearest rows. All learn the shape of the join, and the keys of
              the rows asked about as opaque numbers. `NEAREST.opens` has the full list.
@@ -107,7 +108,7 @@ def nearest(
         asker, count = find_asker(session, run, None if targets is None else len(targets), "rows")
         schema = agree_schema(session, given, None, ignore)
         schema.require([*ids, *rules.names])
-        names = [name for name in schema.holders if name not in ids]
+        names = schema.measured(schema.holders, ids)
         if not names:
             raise InputError("There is no column to measure by.", hint="Name fewer as --id.")
         features = schema.assign(names, asker)

@@ -1,6 +1,6 @@
 """Which site has which columns, and so what joins them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -39,6 +39,11 @@ class Schema:
 
     def keys_of(self, site: Party) -> tuple[int, ...]:
         return tuple(number for number, key in enumerate(self.keys) if site in key.holders)
+
+    def measured(self, names: Iterable[str], ids: Collection[str]) -> list[str]:
+        """These names, without `ids` and without the shared columns whose names end in id."""
+        keys = {name for key in self.keys for name in key.names if name.endswith("id")}
+        return [name for name in names if name not in ids and name not in keys]
 
     def require(self, names: Collection[str]) -> None:
         for name in names:

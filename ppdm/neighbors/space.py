@@ -218,8 +218,8 @@ def fitted(space: Space, run: Run, tie_bits: int) -> Space:
     raise InputError(
         f"Column {max(bounds, key=bounds.__getitem__)!r} is too large for squared distances at "
         f"{fewest} decimal places to fit 64 bits.",
-        hint="All owners can standardise (--standardize), ignore the column, write it in a larger "
-        "unit, or state fewer decimal places (--places).",
+        hint="All owners can standardise (--standardize), ignore the column, or write it in a "
+        "larger unit." + " They can also state fewer decimal places (--places)." * (fewest > 0),
     )
 
 

@@ -121,7 +121,8 @@ def _spelled_apart(session: Session, columns: Sequence[Agreed]) -> Bits:
     """Per column, whether two owners are linked by no chain of common values although they should.
 
     They should if each has enough cells for its values to have shown up, and one of them has
-    several values. Owners with one value each (a site's name, one class per owner) may differ.
+    several values. Owners with one value each (a site's name, one class per owner) may differ, and
+    so may owners with dates, which are spelled alike once read.
     """
     group = Group(session)
     pairs = list(combinations(session.owners, 2))
@@ -133,7 +134,7 @@ def _spelled_apart(session: Session, columns: Sequence[Agreed]) -> Bits:
 
     counted = [each.column.census for each in columns]
     sampled = [census.filled_rows >= max(MIN_ROWS, 2 * census.filled) for census in counted]
-    varied = [census.filled > 1 for census in counted]
+    varied = [each.column.census.filled > 1 and not each.column.all_dates for each in columns]
     first, second = zip(*pairs, strict=True)
     either_varied = or_(group, held(first, varied), held(second, varied))
     reasons = [not_(group, linked), either_varied, held(first, sampled), held(second, sampled)]

@@ -1,6 +1,5 @@
 """An owner's columns as value counts, checked before the owners compare them. Nothing is sent."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,19 +11,18 @@ from ppdm.errors import InputError
 from ppdm.net.session import Session
 from ppdm.protocols.census import Census, Reader, Values, count_values, undeclared, words
 from ppdm.protocols.declarations import Declaration, Declarations, declare
+from ppdm.tables import arrays, dates
 from ppdm.tables.arrays import Mask
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.pieces import Pieces
 from ppdm.tables.table import Table
-from ppdm.tables.values import fold
+from ppdm.tables.values import fold, names_an_id
 
 __all__ = ["Column", "Declarations", "Kind", "read_columns", "stated"]
 
 Kind = Literal["empty", "text", "few numbers", "many numbers"]
 
 FEW_NUMBERS = 16
-
-_ID = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[Dd]$")  # id, patient_id, PatientId; not lipid
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,11 @@ class Column:
         if declared.include or declared.levels is not None or declared.cuts is not None:
             return False
         unique = self.census.filled >= max(5, 0.9 * cells) and 2 * cells >= self.census.rows
-        return unique and (self.kind == "text" or self.is_target or bool(_ID.search(self.name)))
+        return unique and (self.kind == "text" or self.is_target or names_an_id(self.name))
+
+    @property
+    def all_dates(self) -> bool:
+        return all(self.values.map(_all_dates))
 
     @property
     def mostly_numbers(self) -> bool:
@@ -107,6 +109,10 @@ def stated(columns: Mapping[str, Column]) -> dict[str, Any]:
             if each.declared != Declaration()
         },
     }
+
+
+def _all_dates(values: Values) -> bool:
+    return bool(arrays.matches(values.levels, f"{dates.CANONICAL}|^$").all())
 
 
 def _check(table: Partitioned, column: Column) -> None:

@@ -80,7 +80,8 @@ class Shards:
             then(found)
             return len(found.rows)
 
-        return any(in_shards(self.session, self.mine, work, opens=[opening], then=counted))
+        sizes = in_shards(self.session, self.mine, work, opens=[opening], then=counted)
+        return any(sizes) or not min_count
 
     def _enough(self, label: str, min_count: int) -> bool:
         """Try ever larger samples. Each answer follows from the output: no, if that is withheld."""

@@ -31,8 +31,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Naive Bayes on the table formed by all owners' rows, without pooling them.
 
     Every owner calls `fit` with its own rows; prediction is local. Without a session, the rows
-    given are the whole table. The settings are those of `ppdm.bayes`, and unnamed columns are
-    called x0, x1 and so on. `classes_` includes the classes that only other owners have.
+    given are the whole table, and no cell is left out. The settings are those of `ppdm.bayes`,
+    and unnamed columns are called x0, x1 and so on. `classes_` includes the classes that only other
+    owners have.
 
     Learns: Everyone learns what `ppdm.bayes` opens, at each call of `fit`.
     """
@@ -70,7 +71,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cells, y = validate_data(self, X, y, dtype=None, ensure_all_finite=False)
         check_classification_targets(y)
         settings = self.get_params(deep=False)
-        session = settings.pop("session") or memory_sessions(1)[0]
+        if (session := settings.pop("session")) is None:
+            session, settings["min_count"] = memory_sessions(1)[0], 1  # There is nobody to guard.
         found = bayes(
             session, named_columns(self, X, cells) | {TARGET: y}, target=TARGET, **settings
         )

@@ -14,7 +14,7 @@ from ppdm.tables.imputation import Fill
 from ppdm.tables.layout import INDEX_NAMES
 from ppdm.tables.reading import TableLike, read_table
 from ppdm.tables.table import MISSING, Table
-from ppdm.tables.values import canonical, written
+from ppdm.tables.values import canonical, names_an_id, written
 
 Names = str | Sequence[str]
 
@@ -75,6 +75,7 @@ def clean(
     unfilled = {*keys, *near_keys, *targets}
     if tertiary is None:
         others = [name for name in names if name not in unfilled]
+    unfilled.update(filter(names_an_id, names))  # A made-up identifier may be someone else's.
 
     work = _Cleaning(source, names, keys)
     work.remove_unusable()

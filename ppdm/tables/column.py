@@ -16,6 +16,7 @@ from ppdm.tables.arrays import Indices, Mask
 from ppdm.tables.hashing import hash_texts
 from ppdm.tables.notation import CellError, Notation
 from ppdm.tables.numerals import (
+    MAX_LENGTH,
     Numbers,
     canonical_numbers,
     exact_units,
@@ -77,6 +78,11 @@ class Column:
             )
         texts = values.trimmed(self.text)
         blank = arrays.lengths(texts) == 0
+        # pandas saves a column of integers that has a gap as 7.0, 8.0 and so on.
+        if all(
+            arrays.matches(some, r"^((0|[1-9][0-9]*)\.0)?$").all() for some in (texts[:9], texts)
+        ):
+            texts = pc.replace_substring(texts, ".0", "")
         if not blank.any():
             return texts
         return pc.if_else(arrays.from_numpy(blank), arrays.scalar(None), texts)
@@ -126,6 +132,11 @@ class Column:
             return self._quick_numbers
         codes, texts = self._distinct
         missing = arrays.lengths(texts) == 0
+        self._refuse(
+            (arrays.lengths(texts) > MAX_LENGTH)[codes],
+            f"has more than the {MAX_LENGTH} characters that a number may have",
+            "Correct or round it, or leave the column out.",
+        )
         texts, number = self._read(_as_numbers)
         self._refuse(
             ~(number | missing)[codes],

@@ -64,6 +64,8 @@ def _split(source: Any) -> tuple[Sequence[object] | None, list[Any]]:
     if isinstance(source, pa.Table | pa.RecordBatch):
         return source.schema.names, source.columns
     if isinstance(source, Mapping):
+        if all(value is None or np.isscalar(value) for value in source.values()):
+            return _split_rows([source])
         return list(source), list(source.values())
     if isinstance(source, list | tuple | range):
         return _split_rows(source)

@@ -38,6 +38,11 @@ def fold(name: object) -> str:
     return _casefold(" ".join(re.sub(_GUARDED, r"\1", trim(str(name))).split()))
 
 
+def names_an_id(name: str) -> bool:
+    """Whether a name ends in the word id: `ID`, `case_id` and `CaseId`, but not `lipid`."""
+    return bool(re.search(r"(?i:(^|[\W_])id$)|[a-z]I[Dd]$", name))
+
+
 def trim(text: str) -> str:
     """A text without padding, and with its accents composed."""
     return unicodedata.normalize("NFC", text.strip().strip(_INVISIBLE).strip())

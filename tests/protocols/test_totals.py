@@ -72,7 +72,7 @@ def test_truth_counts_and_missing_cells_are_told_to_their_owner(caplog):
     ("cell", "words"),
     [
         (" #DIV/0!", "spreadsheet's error"),
-        (10**5000, "not a finite"),
+        (10**5000, "400 characters"),
         (Decimal("1e999999999"), "not a finite"),
     ],
     ids=["error", "int", "decimal"],

@@ -139,7 +139,9 @@ def test_unnamed_columns_are_numbered():
         assert values(vector) == {"column1": ["1", ""]}
 
 
-@pytest.mark.parametrize("source", [None, 5, {}, {"a": 1}, {"a": [1], "b": []}, [[1], [1, 2]]])
+@pytest.mark.parametrize(
+    "source", [None, 5, {}, {"a": 1, "b": [1]}, {"a": [1], "b": []}, [[1], [1, 2]]]
+)
 def test_what_is_no_table_is_refused(source):
     with pytest.raises(InputError):
         read_table(source)

@@ -125,7 +125,7 @@ def test_numbers_change_places_without_overflow():
 
 @pytest.mark.parametrize("cell", [float("inf"), "0x10", "12%", "1e999", "9" * 5000, "1-2", "-"])
 def test_what_is_no_finite_number_is_refused_by_row(cell):
-    with pytest.raises(InputError, match="'x', row 2 is not a finite number"):
+    with pytest.raises(InputError, match=r"'x', row 2 (is not a finite|has more than the 400)"):
         read_table({"x": ["1", cell]}).numbers("x")
 
 
