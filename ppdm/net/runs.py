@@ -12,6 +12,8 @@ from ppdm.net.jobs import Opening, Party
 from ppdm.net.proposals import plain
 from ppdm.net.receipts import Receipt, Tally
 
+_ROUGH_STEP = 4096  # Rough byte counts go up in such steps, or by eighths of a power of two.
+
 
 class Run:
     """What `session.job` yields. `receipt` exists once the block has ended.
@@ -31,6 +33,7 @@ class Run:
     ) -> None:
         self.rows = rows
         self.columns = columns
+        self.rough_bytes = False  # For a job that tells one party a list of private length.
         self._words: dict[str, str] = {}
         for opening in opens:
             known = self._words.setdefault(opening.label, opening.what)
@@ -78,6 +81,9 @@ class Run:
             for label, what in self._words.items()
             if label in self._learned
         ]
+        if self.rough_bytes:
+            step = max(_ROUGH_STEP, 1 << bytes_sent.bit_length() >> 4)
+            bytes_sent = -(-bytes_sent // step) * step
         seconds = round(time.monotonic() - self._started, 3)
         finished = datetime.now(UTC).isoformat(timespec="seconds")
         return Tally(learned, self._notes, bytes_sent, rounds, seconds, finished)
