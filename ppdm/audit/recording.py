@@ -119,7 +119,7 @@ class RecordedSession(MemorySession):
         name = f"{label!r} from {self.me}"
         if here.revealing:
             self._note_share(f"{name} to {peer}", peer, np.asarray(value))
-        elif here.stating or label == "ranges wanted" or not isinstance(value, bytes | np.ndarray):
+        elif here.stating or not isinstance(value, bytes | np.ndarray):
             self.trace.clear[peer, self.me, lane].append((label, _without_noise(value)))
         elif not (self.trust == "trusted" and peer == self.third_party):
             self._note_masked(

@@ -73,14 +73,14 @@ class Scenario:
         return [part(owner, 0) for owner in owners], [{owner: part(owner, 1)} for owner in owners]
 
 
-def _vector(place: Place, length: int = 256) -> tuple[Any, dict[str, Any]]:
+def _vector(place: Place, length: int = 256, unit: int = 1) -> tuple[Any, dict[str, Any]]:
     """Where the other's entries come in equal pairs, only the sum of each of my pairs counts."""
     pairs = np.random.default_rng(place.owner).integers(0, 8, (2, length // 4, 2))
     pairs[1 - place.owner, :, 1] = pairs[1 - place.owner, :, 0]
     pairs[1 - place.owner, 0] = 15
     if place.twin:
         pairs[place.owner] = pairs[place.owner].sum(axis=1, keepdims=True) * [1, 0]
-    return pairs.reshape(-1), {}
+    return pairs.reshape(-1) * unit, {}
 
 
 def _amounts(place: Place) -> tuple[Columns, dict[str, Any]]:
@@ -116,10 +116,11 @@ def _near(centres: Any, place: Place) -> Any:
 
 
 def _points(place: Place) -> tuple[Columns, dict[str, Any]]:
-    """All rows move. So do the asker's queries, which then get other labels."""
-    side = np.arange(8) % 2
+    """Rows move, and one class goes. The asker's queries move too, and get other labels."""
+    side = np.arange(6) % 2
     asked = {"x": _near([place.twin, 1 - place.twin], place)}
-    return {"x": _near(side, place), "class": side}, {} if place.owner else {"queries": asked}
+    table = {"x": [*_near(side, place), 80, 81], "class": [*side, 2, 3 - place.twin]}
+    return table, {} if place.owner else {"queries": asked}
 
 
 def _far_points(place: Place) -> tuple[Columns, dict[str, Any]]:
@@ -216,6 +217,7 @@ _BY_PAILLIER = {"products": "paillier"}
 _TWO_OWNERS = (
     Scenario("dot", "", _vector, {"products": "ot"}, pictured=True),
     Scenario("dot", "by Paillier", _vector, {**_BY_PAILLIER, "key_bits": 2048}, modes=["none"]),
+    Scenario("dot", "wide numbers", partial(_vector, unit=10**12 + 1), {"products": "ot"}),
     # Long enough for the silent kind of oblivious transfer.
     Scenario("dot", "long", partial(_vector, length=20_000), {"products": "ot"}, modes=["none"]),
 )

@@ -11,12 +11,15 @@ from ppdm.audit.catalogue import FUNCTIONS
 from ppdm.audit.checks import MOST_VIEW_CHECKS
 from ppdm.audit.randomness import Sample, examine
 from ppdm.audit.scenarios import TRUST_MODES, Scenario, scenario, scenarios
+from ppdm.audit.taps import record
 from ppdm.audit.vector_files import SHIPPED, read_vectors
 from ppdm.audit.views import check_views
 from ppdm.crypto.streams import Stream
 from ppdm.net.connections import listen
 from ppdm.net.jobs import JOBS
+from ppdm.net.messages import JOB_LANE
 from ppdm.protocols import paillier_products
+from ppdm.records import SiteKey, Store
 
 
 def test_every_job_has_twins_in_every_mode_and_a_leakage_vector():
@@ -141,3 +144,17 @@ def test_a_small_flaw_among_random_messages_is_found(spoil, problem):
     assert examine([Sample.of("x", words, 64)], 1e-9).problems == []
     spoil(words)
     assert problem in examine([Sample.of("x", words, 64)], 1e-9).problems
+
+
+def test_one_site_cannot_count_anothers_pseudonyms_from_the_receipt(tmp_path):
+    def store(place):
+        people = range(10 + place.twin)
+        made = Store(tmp_path / f"{place.owner}-{place.twin}.db", SiteKey())
+        made.add(
+            [{"id": n, "time": "2020-01-01", "sbp": 110, "dbp": 70} for n in people], "hypertension"
+        )
+        return made, {}
+
+    parts, twins = Scenario("records fetch", "", store, owners=3).build(tmp_path)
+    fewer, more = (record([*parts[:2], c], "dealer", b"", []) for c in (parts[2], twins[2][2]))
+    assert fewer.clear["bob", "carol", JOB_LANE] == more.clear["bob", "carol", JOB_LANE] != []
