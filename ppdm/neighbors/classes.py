@@ -11,10 +11,10 @@ from ppdm.errors import InputError, ProtocolError
 from ppdm.neighbors.cells import Spelling, refuse_missing
 from ppdm.neighbors.joins import Ints
 from ppdm.neighbors.voting import class_bits
-from ppdm.net.jobs import Opening
+from ppdm.net.jobs import Opening, Party
 from ppdm.net.session import Session
 from ppdm.protocols.census import Reader
-from ppdm.protocols.union import pooled_names
+from ppdm.protocols.name_sets import united_names
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.table import Table
 
@@ -23,7 +23,7 @@ Label = bool | int | float | str
 MAX_CLASSES = 1000
 
 CLASS_OPENINGS = (
-    Opening("class names", to="all owners", what="the class names, and how many sites have each"),
+    Opening("class names", to="all owners", what="the class names as written, not who has which"),
 )
 
 
@@ -93,14 +93,15 @@ class Classes:
         return [self.labels[number] for number in (keys & (1 << self.bits) - 1).tolist()]
 
 
-def agree_classes(session: Session, own: OwnClasses, bound: int) -> Classes:
-    """Open the class names, of which there are at most `bound`. One's own spelling is kept."""
-    names = {(0, json.dumps(pair)): 1 for pair in zip(own.levels, own.labels, strict=True)}
+def agree_classes(session: Session, own: OwnClasses, holder: Party | None = None) -> Classes:
+    """Open the class names of all sites, or of the one `holder`. One's own spelling is kept."""
+    names = [json.dumps(pair) for pair in zip(own.levels, own.labels, strict=True)]
+    if holder is None:
+        names = united_names(session, names, "class names")
+    else:
+        names = session.announce("class names", names, list[str], limit=1 << 24)[holder]
     try:
-        pooled = [
-            msgspec.json.decode(text, type=tuple[str, Label])
-            for _, text in pooled_names(session, names, bound, "class names")
-        ]
+        pooled = [msgspec.json.decode(text, type=tuple[str, Label]) for text in names]
     except msgspec.DecodeError:
         raise ProtocolError("The class names that the owners stated cannot be read.") from None
     types = set(map(type, own.labels))

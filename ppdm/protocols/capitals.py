@@ -6,7 +6,7 @@ import numpy as np
 
 from ppdm.net.session import Session
 from ppdm.protocols.group import Group
-from ppdm.protocols.logic import any_
+from ppdm.protocols.logic import set_by_any
 
 
 def pooled_capitals(
@@ -19,12 +19,11 @@ def pooled_capitals(
     Costs:   One OR over the owners for each letter of the names.
     """
     starts = np.cumsum([0, *map(len, names)]).tolist()
-    capitals = np.zeros((starts[-1], len(session.owners)), np.bool_)
+    capitals = np.zeros(starts[-1], np.bool_)
     for name, start in zip(names, starts, strict=False):
         if len(written := mine.get(name, "")) == len(name):
-            place = slice(start, start + len(name)), session.owners.index(session.me)
-            capitals[place] = [letter.isupper() for letter in written]
-    opened = session.reveal(any_(Group(session), capitals), label)
+            capitals[start : start + len(name)] = [letter.isupper() for letter in written]
+    opened = session.reveal(set_by_any(Group(session), capitals), label)
     assert opened is not None
     return [
         "".join(c.upper() if up else c for c, up in zip(name, opened[start:], strict=False))

@@ -38,3 +38,8 @@ def all_(group: Group, x: Bits) -> Bits:
 def any_(group: Group, x: Bits) -> Bits:
     """OR along the last axis."""
     return not_(group, all_(group, not_(group, x)))
+
+
+def set_by_any(group: Group, mine: Bits) -> Bits:
+    """The OR of the members' private bits."""
+    return any_(group, mine[..., None] & [member == group.session.me for member in group.members])
