@@ -1,4 +1,4 @@
-"""Private set intersection: the keys that every member holds, or only their number."""
+"""Private set intersection: the keys that every member holds."""
 
 import math
 from collections.abc import Mapping
@@ -10,11 +10,11 @@ from ppdm.crypto.digests import KeyIndex, Keys
 from ppdm.crypto.streams import BlockCipher, Stream
 from ppdm.net.jobs import Party
 from ppdm.protocols import slot_functions
-from ppdm.protocols.arithmetic import select, to_ring
+from ppdm.protocols.arithmetic import to_ring
 from ppdm.protocols.compare import less
-from ppdm.protocols.group import Bits, Group, Ring
+from ppdm.protocols.group import Bits, Group
 from ppdm.protocols.lanes import Pair
-from ppdm.protocols.logic import all_, not_
+from ppdm.protocols.logic import all_
 from ppdm.protocols.lookups import held_by_others
 from ppdm.protocols.slots import KeySets, Seating
 
@@ -54,14 +54,6 @@ def intersect(
     return found if len(found) >= min_count else None
 
 
-def overlap(group: Group, keys: Keys, sizes: Sizes, label: str, min_count: int) -> int | None:
-    """How many keys all members hold, or None if under `min_count`. Nobody learns which."""
-    count, bits = _count(group, _common_slots(group, keys, sizes)[0])
-    enough = not_(group, less(group, count, group.constant([min_count]), bits))
-    opened = group.reveal(select(group, enough, count, bits), label, bits=bits)
-    return int(opened[0]) if opened is not None and opened[0] >= min_count else None
-
-
 def _asker(group: Group, sizes: Sizes) -> Party:
     return min(group.members, key=sizes.__getitem__)
 
@@ -81,16 +73,13 @@ def _keys_in(
     return None if opened is None or key_at is None else key_at[opened & (key_at >= 0)]
 
 
-def _count(group: Group, common: Bits) -> tuple[Ring, int]:
-    bits = max(len(common).bit_length() + 1, 32)
-    return to_ring(group, common, bits).sum(keepdims=True), bits
-
-
 def _enough(group: Group, common: Bits, label: str, min_count: int) -> bool:
     if min_count <= 1:
         return True
-    count, bits = _count(group, common)
-    return not group.reveal(less(group, count, group.constant([min_count]), bits), label)
+    least = min(min_count, len(common) + 1)  # A higher threshold would wrap around in the ring.
+    bits = len(common).bit_length() + 1
+    count = to_ring(group, common, bits).sum(keepdims=True, dtype=np.uint64)
+    return not group.reveal(less(group, count, group.constant([least]), bits), label)
 
 
 def _plainly_enough(group: Group, keys: Keys, sizes: Sizes, label: str, min_count: int) -> bool:

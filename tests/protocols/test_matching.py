@@ -7,7 +7,7 @@ import pytest
 
 from ppdm.crypto.digests import digest
 from ppdm.protocols.group import Group, ring
-from ppdm.protocols.intersection import intersect, overlap
+from ppdm.protocols.intersection import intersect
 from ppdm.protocols.keyed import keyed_product
 from ppdm.protocols.lookups import lookup
 from ppdm.protocols.simulation import simulate
@@ -69,38 +69,46 @@ def test_keyed_product(owners, trust):
 def intersect_all(sets, trust, min_count):
     def work(session, values):
         sizes = dict(zip(session.owners, [len(s) + 3 for s in sets], strict=True))
-        group, keys = Group(session), keys_of(values)
-        found = intersect(group, keys, sizes, "common", min_count)
-        count = overlap(group, keys, sizes, "common", min_count)
-        return None if found is None else [values[at] for at in found], count
+        found = intersect(Group(session), keys_of(values), sizes, "common", min_count)
+        return None if found is None else [values[at] for at in found]
 
     return run_parties(work, *sets, trust=trust, opens=["common"])
 
 
 @everywhere
 @pytest.mark.parametrize("min_count", [1, 5, 6])
-def test_intersection_and_its_size(owners, trust, min_count):
+def test_intersection(owners, trust, min_count):
     sets = [
         [*range(100 * o + 100, 100 * o + 100 + 9 * (owners - o - 1)), *range(5)]
         for o in range(owners)
     ]
     results = intersect_all(sets, trust, min_count)
     if min_count > 5:
-        assert results == [(None, None)] * owners
+        assert results == [None] * owners
     else:
-        assert sorted(results[0][0]) == list(range(5))
-        assert results == [(results[0][0], 5)] * owners
+        assert sorted(results[0]) == list(range(5))
+        assert results == [results[0]] * owners
 
 
 @pytest.mark.parametrize("common", [2, 3, 5000])
 def test_large_sets_keep_the_threshold(common):
     results = intersect_all([range(9000), range(9000 - common, 19_000)], "dealer", 3)
     assert results[0] == results[1]
-    found, count = results[0]
     if common < 3:
-        assert (found, count) == (None, None)
+        assert results[0] is None
     else:
-        assert (sorted(found), count) == (list(range(9000 - common, 9000)), common)
+        assert sorted(results[0]) == list(range(9000 - common, 9000))
+
+
+@pytest.mark.parametrize("min_count", [6, 2**32, 2**62])
+def test_a_threshold_that_is_not_met_opens_one_bit(min_count):
+    def work(session, values):
+        with session.job(throwaway_job(["common"]), settings={}, rows=len(values)) as run:
+            intersect(Group(session), keys_of(values), run.rows, "common", min_count)
+        return run.receipt
+
+    [opened] = simulate(work, range(5), range(9), trust="dealer")[0].revealed
+    assert (opened.to, opened.values) == (("alice", "bob"), 1)
 
 
 def test_the_receipt_lists_both_owners_when_they_match_directly():
