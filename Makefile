@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-INSTALL ?= $(BIN)/python -m pip install --quiet --no-compile
+INSTALL ?= $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test lint bench
 
