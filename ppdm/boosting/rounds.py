@@ -67,7 +67,7 @@ def train(
     for done in range(rounds):
         group.session.progress("boosting", done, rounds)
         targets = state.targets()
-        totals = targets.sum(axis=-1)
+        totals = targets.sum(axis=-1, dtype=np.uint64)
         passing = histograms.stump_sums(targets.reshape(-1, rows), bits).reshape(*totals.shape, -1)
         best, where = candidates.best(totals, 2 * passing - totals[..., None], bits)
 

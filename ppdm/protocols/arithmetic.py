@@ -43,7 +43,8 @@ def multiply(group: Group, x: Ring, y: Ring, bits: int = 64) -> Ring:
     shifted = y.reshape(-1) << np.arange(bits, dtype=np.uint64)[:, None]
     rows = shifted.astype(word_type(bits)).reshape(1, -1)
     crossed = group.cross(low_bits(x, bits).reshape(-1), rows, bits).reshape(bits, x.size)
-    return np.add(np.multiply(x, y), crossed.sum(axis=0, dtype=np.uint64).reshape(x.shape))
+    others = crossed.sum(axis=0, dtype=np.uint64).reshape(x.shape)
+    return np.asarray(np.add(np.multiply(x, y), others))
 
 
 def widen(group: Group, x: Ring, bits: int, to: int = 64) -> Ring:

@@ -103,7 +103,7 @@ def _smallest(group: Group, entries: Ring, k: int, bits: int, ring_bits: int) ->
         return _tournament(group, entries, _by_key(group, bits), ring_bits)[..., None, :]
     if count <= 5 * k:
         beaten = _beaten_by(group, entries, _by_key(group, bits))
-        ranks = to_ring(group, beaten, count.bit_length()).sum(axis=-1)
+        ranks = to_ring(group, beaten, count.bit_length()).sum(axis=-1, dtype=np.uint64)
         places = group.constant(np.arange(k))[:, None]
         return _pick(
             group, equal(group, ranks[..., None, :], places, count.bit_length()), entries, ring_bits
