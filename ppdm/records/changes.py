@@ -5,6 +5,8 @@ remembers nothing between queries, so a deleted person leaves no tombstone in it
 history, a restored backup or a rotated key needs no special care.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +19,7 @@ ENTRY = np.dtype([("high", "<u8"), ("low", "<u8"), ("leaf", "<u2")])
 Entries = NDArray[np.void]
 
 LABEL = "pseudonyms"
+WANTED = "ranges wanted"
 
 _FAN_BITS = 3
 _FEW = 8  # A range this short is cheaper to send than to split.
@@ -33,7 +36,8 @@ def send_changes(session: Session, asker: Party, mine: Entries) -> None:
     ranges = _Ranges(mine)
     while len(ranges.starts):
         session.tell(LABEL, ranges.digests().tobytes(), bytes, sender=session.me, to=[asker])
-        whole, deeper = session.recv(asker, "ranges wanted", (2, len(ranges.starts)), np.bool_)
+        asked = _hear(session, WANTED, asker, 2 * len(ranges.starts))
+        whole, deeper = np.frombuffer(asked, np.uint8).reshape(2, -1) != 0
         wanted = mine[ranges.positions(whole)].tobytes()
         session.tell(LABEL, wanted, bytes, sender=session.me, to=[asker])
         ranges.split(deeper)
@@ -41,13 +45,7 @@ def send_changes(session: Session, asker: Party, mine: Entries) -> None:
 
 def receive_changes(session: Session, site: Party, held: Entries) -> Entries:
     """The asker's side: returns the site's entries, given those that it had last time."""
-
-    def hear(size: int) -> bytes:
-        heard = session.tell(LABEL, None, bytes, sender=site, to=[session.me], limit=size + 16)
-        if heard is None or len(heard) != size:
-            raise ProtocolError(f"{site} sent a list of pseudonyms of the wrong length.")
-        return heard
-
+    hear = partial(_hear, session, LABEL, site)
     ranges, current, received = _Ranges(held), np.ones(len(held), np.bool_), []
     while len(ranges.starts):
         mine = ranges.digests()
@@ -56,11 +54,19 @@ def receive_changes(session: Session, site: Party, held: Entries) -> Entries:
             raise ProtocolError(f"{site} offers more than {_MAX_ENTRIES:,} pseudonyms.")
         differs = (mine != theirs).any(axis=0)
         whole = differs & ((mine[0] == 0) | (theirs[0] <= _FEW) | (ranges.bits < _FAN_BITS))
-        session.send(site, "ranges wanted", np.stack([whole, differs & ~whole]))
+        asked = np.stack([whole, differs & ~whole]).tobytes()
+        session.tell(WANTED, asked, bytes, sender=session.me, to=[site])
         received.append(np.frombuffer(hear(int(theirs[0, whole].sum()) * ENTRY.itemsize), ENTRY))
         current[ranges.positions(whole)] = False
         ranges.split(differs & ~whole)
     return in_order(held[current], *received)
+
+
+def _hear(session: Session, label: str, sender: Party, size: int) -> bytes:
+    heard = session.tell(label, None, bytes, sender=sender, to=[session.me], limit=size + 16)
+    if heard is None or len(heard) != size:
+        raise ProtocolError(f"{sender} sent a list of {label} of the wrong length.")
+    return heard
 
 
 def in_order(*parts: Entries) -> Entries:

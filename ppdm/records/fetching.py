@@ -35,11 +35,17 @@ FETCH = Job(
             to="the asker",
             what="each pseudonym in those clusters, with its bands and its site",
         ),
+        Opening(
+            changes.WANTED,
+            to="each site",
+            what="which of its own pseudonyms the asker already has, in the clusters where it has "
+            "min_count people itself",
+        ),
     ),
     hidden="identifiers, exact readings, times, demographics and smaller clusters",
     gives_away="This is not anonymity. Pseudonyms are stable, so the asker sees people come, go "
     "and change band, and knows a person if it knows when they were added. The receipt's bytes "
-    "tell every party roughly how many pseudonyms were sent.",
+    "tell every party roughly how many pseudonyms each site sent.",
     asker_only=("history",),
     cost=lambda rows, columns, owners: (owners - 1) * (80_000 * owners + ENTRY.itemsize * rows),
 )
@@ -112,6 +118,7 @@ def fetch(
 
     # The ledger is given no table: what changed is what this job is for.
     with session.job(FETCH, settings=request.settings) as run:
+        run.rough_bytes = True  # Every party gets my figure, which would count my pseudonyms.
         counts = np.bincount(mine["leaf"], minlength=request.profile.leaves)
         shares = large_clusters(session, counts[leaves], min_count)
         large = session.reveal(shares, "large clusters", to=[asker])

@@ -59,7 +59,12 @@ def test_the_threshold_is_on_the_pooled_size(three):
         assert (sizes(result), result.total) == ({LOW: 5, MIDDLE: 3}, 8)
     assert set(counted[0].receipt.rows.values()) == {0}
     assert all(not site.records and site.total is None for site in sites)
-    assert {opened.to for opened in asker.receipt.revealed} == {("alice",)}
+    assert {(opened.label, to) for opened in asker.receipt.revealed for to in opened.to} == {
+        ("large clusters", "alice"),
+        ("pseudonyms", "alice"),
+        ("ranges wanted", "bob"),
+        ("ranges wanted", "carol"),
+    }
     found = {record.pseudonym: (record.site, record.bands) for record in asker.records}
     person = three[2].person("PLANTED-0")
     assert found[person.pseudonym] == ("carol", person.bands)
@@ -112,15 +117,18 @@ def test_a_site_cannot_tell_whether_its_few_were_fetched_even_on_a_repeat(tmp_pa
         for view in views
     ]
     assert wanted[0] == wanted[1] != []
-    assert shape(views[0]) == shape(views[1]) and not views[0].opened
+    assert shape(views[0]) == shape(views[1])
+    assert views[0].opened == views[1].opened
 
 
 def test_a_repeat_moves_only_what_changed(tmp_path):
     (site,), history = stores(tmp_path, [110] * 5000 + [150] * 3), tmp_path / "history"
 
     def ask():
-        result = simulate(fetch, None, site, profile="hypertension", history=history)[0]
-        return result, result.receipt.bytes_sent
+        sessions = memory_sessions(2, record=True)  # The receipt's count is rounded.
+        result = simulate_on(sessions, fetch, None, site, profile="hypertension", history=history)
+        sent = (frames for each in sessions for frames in each.view.frames.values())
+        return result[0], sum(len(frame.payload) for frames in sent for frame in frames)
 
     (_, first), (_, unchanged) = ask(), ask()
     gone = site.person("PLANTED-1").pseudonym
