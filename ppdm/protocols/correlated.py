@@ -71,7 +71,7 @@ class Correlated(Trust):
         return match, rows.astype(np.uint64)
 
     def _tag_bits(self, pair: Pair, slots: int) -> int:
-        """Enough that no false match is expected in 2**40 jobs, however many slots they use."""
+        """Enough that any false match in all of this pair's slots has a chance under 2**-42."""
         scratch, name = pair.session.scratch, f"slots {pair.name}"
         used: int = scratch.get(name, 0) + slots
         scratch[name] = used

@@ -1,8 +1,8 @@
-"""Common cut points for numeric columns, found without opening a value or a count.
+"""Common cut points for numeric columns, found by opening only comparisons with a grid.
 
 The owners locate the pooled octiles on a public decimal grid: first between two powers of ten, then
 digit by digit. They take a further digit only where the grid cell is crowded, so a cut is as round
-as the data allows, and never narrows down a few people's values.
+as the data allows. The last cell may hold one person's value, and shows it to that many digits.
 """
 
 from collections import defaultdict
