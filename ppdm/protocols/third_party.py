@@ -1,12 +1,14 @@
 """The three trust modes: what an owner uses under each, and what the third party does."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import permutations
 
 from ppdm.net.receipts import Receipt
 from ppdm.net.session import Session
 from ppdm.protocols.dealer import Dealt, deal
 from ppdm.protocols.requests import Desk
+from ppdm.protocols.shards import serve_shards
 from ppdm.protocols.trust import Trust
 from ppdm.protocols.trusted import Entrusted, compute
 from ppdm.protocols.unaided import Unaided
@@ -26,6 +28,7 @@ def assist(session: Session) -> list[Receipt]:
 
     def serve() -> None:
         desks = [Desk.of(session, *owners) for owners in permutations(session.owners, 2)]
-        session.each(desks, _THIRD_PARTY[session.trust])
+        work = [partial(_THIRD_PARTY[session.trust], desk) for desk in desks]
+        session.each([*work, partial(serve_shards, session, assist)], lambda run: run())
 
     return list(session.assist(serve))
