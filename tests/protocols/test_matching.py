@@ -9,8 +9,9 @@ from ppdm.crypto.digests import digest
 from ppdm.protocols.group import Group, ring
 from ppdm.protocols.intersection import intersect
 from ppdm.protocols.keyed import keyed_product
-from ppdm.protocols.lookups import lookup
+from ppdm.protocols.lanes import Pair
 from ppdm.protocols.simulation import simulate
+from ppdm.protocols.slots import KeySets, LookupShape, Seating
 from tests.running import run_parties, throwaway_job
 
 SETUPS = [(1, "none"), (2, "none"), (3, "none"), (2, "dealer"), (4, "dealer"), (3, "trusted")]
@@ -25,15 +26,18 @@ def keys_of(values):
 @pytest.mark.parametrize("held", [range(20, 60), []])
 def test_lookup_shares_the_rows_of_common_keys(trust, held):
     def work(session, values):
-        rows = ring(np.outer(values, np.arange(10))) if session.me == "bob" else None
-        return lookup(session, "alice", "bob", keys_of(values), (35, 50), rows, 10, 20)
+        pair, shape = Pair(session, "alice", "bob"), LookupShape([35], [50], 10, 20)
+        sets = KeySets.of([keys_of(values)], [50])
+        mine = Seating.of(sets, [35]) if pair.leads else (sets, ring(np.outer(values, range(10))))
+        return mine, *Group(session).trust.lookup(pair, mine, shape)
 
-    alice, bob = run_parties(work, range(30), held, trust=trust)
-    common = np.isin(alice.key_at, held)
-    assert bob.key_at is None
-    assert sorted(alice.key_at[alice.key_at >= 0]) == list(range(30))
-    assert (alice.match ^ bob.match).tolist() == common.tolist()
-    assert ((alice.rows + bob.rows) % 2**20 == np.outer(alice.key_at * common, range(10))).all()
+    (seating, match, rows), (_, other_match, other_rows) = run_parties(
+        work, range(30), held, trust=trust
+    )
+    common = np.isin(seating.key_at, held)
+    assert sorted(seating.key_at[seating.key_at >= 0]) == list(range(30))
+    assert (match ^ other_match).tolist() == common.tolist()
+    assert ((rows + other_rows) % 2**20 == np.outer(range(10), seating.key_at * common)).all()
 
 
 @everywhere
