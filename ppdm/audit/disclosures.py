@@ -12,11 +12,12 @@ from ppdm.net.jobs import Job
 ALWAYS_PUBLIC = (
     "The job, its settings, the trust mode and the version of ppdm.",
     "The parties' names and network addresses.",
-    "The names of the columns used, as each owner spells them. `dot`, `align`, `boost` and "
-    "`predict` state only those named in a setting.",
+    "The names of the columns used, as each owner spells them. In `dot`, `align`, `boost` and "
+    "`predict`, only those that a setting names.",
     "Each owner's number of rows, except in `records count` and `records fetch`.",
     "The receipt: how many values were opened to whom, with bytes, rounds and seconds.",
-    "The size and time of every message. Sizes follow from the above and from what the job opens.",
+    "The size and time of each message that it gets. Sizes follow from the above and from what "
+    "the job opens.",
 )
 
 THIRD_PARTY_SEES = {

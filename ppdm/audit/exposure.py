@@ -55,7 +55,8 @@ class Learned:
 @dataclass(frozen=True)
 class Exposure:
     party: Party
-    result: Sequence[str]
+    result: Mapping[str, Any]
+    printed: Sequence[str]
     learned: list[Learned]
     small_cells: list[str]
 
@@ -94,6 +95,7 @@ def rehearse(
     owners = [
         Exposure(
             party,
+            outcome.fields,
             outcome.lines,
             [
                 Learned(label, words[label], None if label in _ENCODED else values)

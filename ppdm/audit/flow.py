@@ -1,11 +1,14 @@
 """Who sent what to whom in one run, reduced to a few arrows for a picture."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from ppdm.net.jobs import Party
 from ppdm.net.memory import View
-from ppdm.net.messages import JOB_LANE
+
+_Arrow = tuple[int, int, str]
 
 _PUBLIC = {"job": "job and settings", "tally": "receipt", "request": "sizes"}
 
@@ -16,25 +19,25 @@ def flow_of(views: Mapping[Party, View]) -> dict[str, Any]:
     An arrow's `nature` is "public", "masked", "opened", or "input" for what a trusted party sees.
     """
     parties = list(views)
-    opened = {label for view in views.values() for label, _ in view.opened}
-    arrows: dict[tuple[str, int, int], dict[str, Any]] = {}
-    for receiver, view in views.items():
+    natures = {label: "opened" for view in views.values() for label, _ in view.opened}
+    natures |= dict.fromkeys(_PUBLIC, "public") | {"input": "input"}
+    sizes: Counter[_Arrow] = Counter()
+    first_rounds: defaultdict[_Arrow, dict[int, float]] = defaultdict(dict)  # By receiver.
+    for head, view in enumerate(views.values()):
         for sender, frames in view.frames.items():
-            ends = parties.index(sender), parties.index(receiver)
-            for frame in frames:
-                if label := frame.label:
-                    nature = "opened" if label in opened else "masked"
-                    nature = (
-                        "public" if label in _PUBLIC else "input" if label == "input" else nature
-                    )
-                    arrow = arrows.setdefault(
-                        (label, min(ends), max(ends)),
-                        {"label": _PUBLIC.get(label, label), "nature": nature, "bytes": 0}
-                        | {"between": sorted(ends), "heads": [], "round": frame.clock},
-                    )
-                    arrow["bytes"] += len(frame.payload)
-                    arrow["heads"] = sorted({*arrow["heads"], ends[1]})
-                    last = frame.lane == JOB_LANE and label != "job"
-                    arrow["round"] = 2**32 if last else min(arrow["round"], frame.clock)
-    ordered = sorted(arrows.values(), key=lambda arrow: (arrow.pop("round"), arrow["between"]))
-    return {"parties": parties, "arrows": ordered}
+            left, right = sorted((parties.index(sender), head))
+            for frame in (frame for frame in frames if frame.label):
+                arrow = left, right, frame.label
+                sizes[arrow] += len(frame.payload)
+                first_rounds[arrow].setdefault(head, inf if frame.label == "tally" else frame.clock)
+    arrows = [
+        {
+            "label": _PUBLIC.get(label, label),
+            "nature": natures.get(label, "masked"),
+            "between": [left, right],
+            "heads": list(first_rounds[left, right, label]),
+            "bytes": sizes[left, right, label],
+        }
+        for left, right, label in sorted(sizes, key=lambda a: (max(first_rounds[a].values()), a))
+    ]
+    return {"parties": parties, "arrows": arrows}

@@ -59,7 +59,7 @@ def read_vectors(path: Path) -> list[Vector]:
         text = files.read(path, "the vector file").decode("utf-8-sig")
         vectors = msgspec.json.decode(text, type=_File).vectors
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"{path} is not a UTF-8 file of vectors: {error}.", hint=hint) from None
+        raise InputError(f"{path} is not a file of vectors: {error}.", hint=hint) from None
     for vector in vectors:
         where = f"The vector {vector.name!r} in {path}"
         if vector.job not in FUNCTIONS:

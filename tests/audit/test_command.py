@@ -104,7 +104,7 @@ def test_bad_command_lines_are_refused_before_any_work(capsys, tables):
         (["clean", tables[0]], "not a job"),
         (["sum", *tables, "--report", tables[1]], "also an input"),
         (["sum", *tables, "--thorough"], "do not go with a job"),
-        (["--vectors", tables[0]], "not a UTF-8 file of vectors"),
+        (["--vectors", tables[0]], "not a file of vectors"),
     ):
         with pytest.raises(InputError, match=words):
             audit(capsys, *arguments)

@@ -61,7 +61,7 @@ def test_a_wrong_expectation_fails(tmp_path, old, new, words):
         ('"expect"', '"expected"', "unknown field `expected`"),
         ('"dot"', '"dots"', "names no job"),
         ('"products"', '"product"', "wrong settings"),
-        ("{", "", "not a UTF-8 file of vectors"),
+        ("{", "", "not a file of vectors"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_cause(tmp_path, old, new, words):

@@ -61,15 +61,18 @@ def audit(
     if command and command[0].startswith("-"):
         raise InputError(f"audit has no option {command[0]}.", hint="See `ppdm audit --help`.")
     if report is not None:
-        # Any word of the job's command line may name a file, alone or after an equals sign.
-        named = [part for word in command or () for part in (word, word.partition("=")[2])]
-        files.check_output(report, *named, *vectors or ())
+        files.check_output(report, *_file_names(command or ()), *vectors or ())
     if not command:
         _audit(report, vectors or [], thorough, json)
     elif vectors or thorough:
         raise InputError("--vectors and --thorough do not go with a job.", hint="Leave them out.")
     else:
         _rehearse(command, report, json)
+
+
+def _file_names(command: Sequence[str]) -> list[str]:
+    """Any word of a job's command line may name a file, alone or after an equals sign."""
+    return [part for word in command for part in (word, word.partition("=")[2])]
 
 
 def _audit(page: Path | None, vectors: Sequence[Path], thorough: bool, as_json: bool) -> None:
@@ -130,7 +133,7 @@ def _rehearse(command: Sequence[str], page: Path | None, as_json: bool) -> None:
         return reports
 
     with running_with(runner), contextlib.redirect_stdout(io.StringIO()) as printed:
-        status = invoke(command)
+        status = invoke([*command, "--json"] if as_json else command)
     if not rehearsals:  # The job stopped before running, as it does for its own --help.
         print(printed.getvalue(), end="")
         raise typer.Exit(status)
@@ -138,6 +141,7 @@ def _rehearse(command: Sequence[str], page: Path | None, as_json: bool) -> None:
     fields = {"job": found.job.name, "owners": found.owners}
     show(Report(fields, list(_exposures(found)), found.receipt), as_json)
     if page is not None:
+        files.check_output(page, *_file_names(command))  # The job may just have written it.
         files.write(page, report.rehearsal_page(found), private=True)
         terminal.tell(f"The report is in {page}. It holds values from every table.")
 
@@ -154,7 +158,7 @@ def _exposures(rehearsal: "Rehearsal") -> Iterator[str]:
 
     for owner in rehearsal.owners:
         yield f"What {owner.party} would learn"
-        yield from section("Result", owner.result)
+        yield from section("Result", owner.printed)
         yield from section("Opened", [f"{each.label}: {each.shown}" for each in owner.learned])
         yield from section(
             f"Groups of fewer than {SMALL} that it can single out", owner.small_cells
