@@ -52,7 +52,7 @@ BOOST = Job(
     "one owner which of its cuts fits best. In the first round that is the class balance across "
     f"the cut, exact below about 128 rows. Every cut has at least {MIN_SIDE} rows on each side.",
     cost=lambda rows, columns, owners: (
-        owners * (owners - 1) * (rows * columns * 800 + ROUNDS * (40 * rows + 30_000 * columns))
+        owners * (owners - 1) * (rows * columns * 500 + ROUNDS * (40 * rows + 15_000 * columns))
     ),
     many_transfers=True,
 )
