@@ -64,7 +64,7 @@ def test_the_crafted_row_is_right_about_every_record():
     ],
 )
 def test_a_weaker_default_fails_its_check(monkeypatch, name, job, setting, value):
-    monkeypatch.setitem(job.__kwdefaults__, setting, value)
+    monkeypatch.setitem(job.__wrapped__.__kwdefaults__, setting, value)
     assert not TASKS[name]().passed
 
 
