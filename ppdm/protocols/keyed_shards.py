@@ -48,10 +48,14 @@ def sharded_product(
     shards = pieces.regroup(dealing.count, partial(_deal, dealing=dealing), _merge)
     work = partial(_multiply, sizes=bounds, count_bits=count_bits, bits=bits, distinct=distinct)
     parts: list[Products] = in_shards(session, shards, work)
+
+    def total(shares: list[Ring]) -> Ring:
+        return np.asarray(np.sum(shares, axis=0, dtype=np.uint64))
+
     return Products(
-        {peer: np.sum([part.products[peer] for part in parts], axis=0) for peer in session.peers},
-        np.sum([part.distinct for part in parts], axis=0),
-        np.sum([part.own for part in parts], axis=0),
+        {peer: total([part.products[peer] for part in parts]) for peer in session.peers},
+        total([part.distinct for part in parts]),
+        total([part.own for part in parts]),
     )
 
 

@@ -123,10 +123,10 @@ class Granularity:
                 # The lowest bits of additive shares are XOR shares of the lowest bit.
                 self._differ[peer] = not_(pair, (products[-1] & np.uint64(1)).astype(bool))
             cells = np.moveaxis(products[: len(subsets)], 0, -1).copy()
-            unlike: Ring = select(pair, self._differ[peer], cells, self._bits).sum(axis=(0, 1))
-            return unlike
+            unlike = select(pair, self._differ[peer], cells, self._bits)
+            return np.asarray(unlike.sum(axis=(0, 1), dtype=np.uint64))
 
-        conflicts = np.triu(product.own[: len(subsets)], 1).sum(axis=(1, 2))
+        conflicts = np.triu(product.own[: len(subsets)], 1).sum(axis=(1, 2), dtype=np.uint64)
         for shares in session.each(session.peers, across):
             conflicts += shares
         return conflicts, product.distinct

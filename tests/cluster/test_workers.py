@@ -1,0 +1,177 @@
+"""Jobs on a real Dask cluster on loopback. The owners share one, to save starting another."""
+
+import json
+import os
+import socket
+from functools import partial
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import ppdm
+from ppdm.cli.program import invoke
+from ppdm.errors import InputError, PeerError, PpdmError
+from ppdm.neighbors import by_rows
+from ppdm.net import seats
+from ppdm.protocols import attempts
+from ppdm.protocols.shards import in_shards
+from ppdm.tables.pieces import Pieces, ready
+from tests.cluster.people import answer, folder_of, patients
+from tests.running import run_parties
+
+pytestmark = pytest.mark.usefixtures("small_pieces")
+
+# How much the fresh set-up of each shard, and the framing of tunnels, may add to the traffic.
+SET_UP = {"none": 2, "dealer": 1.2, "trusted": 1.6}
+FRAMES = [patients(0), patients(1, 200), patients(2, 250)]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with ppdm.Cluster(workers=2, memory="2GB") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return folder_of(FRAMES[0], tmp_path_factory.mktemp("folders") / "t", 3)
+
+
+def test_two_clusters_find_the_reduct_of_one_machine(cluster, folder, shard_keys):
+    whole = ppdm.simulate(ppdm.reduct, *FRAMES[:2], target="ill", trust="trusted")[0]
+    shard_keys(700)
+    tables = cluster.read(folder), cluster.read(dd.from_pandas(FRAMES[1], 2))
+
+    found = ppdm.simulate(ppdm.reduct, *tables, target="ill")[0]
+
+    assert answer(found) == answer(whole)
+    assert found.receipt.notes == {"shards": 2}
+
+
+@pytest.mark.parametrize("trust", ["none"])
+def test_one_owner_of_three_has_a_cluster(cluster, folder, shard_keys, trust):
+    shard_keys(150)
+    run = partial(ppdm.simulate, ppdm.align, id="id", trust=trust, min_count=1)
+
+    results = run(FRAMES[1], cluster.read(folder), FRAMES[2])
+
+    common = sorted(set.intersection(*(set(frame.id) for frame in FRAMES)))
+    assert [result.ids for result in results] == [common] * 3
+    ours, without = results[0].receipt, run(FRAMES[1], FRAMES[0], FRAMES[2])[0].receipt
+    assert ours.revealed == without.revealed
+    assert 0.95 * without.bytes_sent < ours.bytes_sent < SET_UP[trust] * without.bytes_sent
+
+
+def test_an_asker_without_a_table_asks_a_cluster(cluster, folder, monkeypatch):
+    settings = {"target": "ill", "queries": patients(9, 5), "ignore": ["id"]}
+    whole = ppdm.simulate(ppdm.knn, None, FRAMES[0], **settings)[0]
+    monkeypatch.setattr(by_rows, "SHARD_ROWS", 160)
+
+    found = ppdm.simulate(ppdm.knn, None, cluster.read(folder), **settings)[0]
+
+    assert found.labels == whole.labels
+    assert found.receipt.notes["shards"] == 2
+
+
+def test_the_commands_take_a_cluster(cluster, folder, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("ppdm.tables.cluster._connect", lambda *_: cluster.client)
+    on_cluster = [str(folder), "--cluster", "tls://127.0.0.1:1"]
+
+    invoke(["bayes", *on_cluster, "--target", "ill", "--json"])
+    printed = json.loads(capsys.readouterr().out)
+    invoke(["align", *on_cluster, "--id", "id", "--output", str(tmp_path / "out.csv")])
+
+    assert printed["model"]["class_counts"] == FRAMES[0].ill.value_counts().sort_index().tolist()
+    assert pd.read_csv(tmp_path / "out.csv").id.tolist() == sorted(FRAMES[0].id)
+    with pytest.raises(InputError, match="inside the table"):
+        invoke(["align", *on_cluster, "--id", "id", "--output", str(folder / "part-00.parquet")])
+    FRAMES[0].to_csv(tmp_path / "t.csv")
+    with pytest.raises(InputError, match="reads only a Parquet"):
+        invoke(["reduct", str(tmp_path / "t.csv"), "--cluster", "local", "--target", "ill"])
+
+
+def test_nothing_private_reaches_task_names_logs_or_errors(cluster, tmp_path):
+    frame = pd.DataFrame({"town": ["Hushville", "Quietham"] * 20, "ill": ["Yes", "No"] * 20})
+    table = cluster.read(folder_of(frame, tmp_path / "t", 2))
+    ppdm.simulate(ppdm.bayes, table, target="ill")
+
+    with pytest.raises(PpdmError, match="Unexpected ValueError on a worker") as raised:
+        list(table.map(lambda part, salt: int(part.text("town")[0].as_py() + salt), "saltsalt"))
+
+    client = cluster.client
+    story = client.run_on_scheduler(lambda dask_scheduler: str(list(dask_scheduler.transition_log)))
+    seen = [raised.value, raised.value.__context__, story, client.get_events()]
+    seen += [client.get_worker_logs(), client.get_scheduler_logs()]
+    assert "ppdm_count_partition" in story
+    assert not any(word in str(seen).lower() for word in ("hushville", "quietham", "saltsalt"))
+
+
+def on_shards(cluster, work, trust="none"):
+    """Alice, on the cluster, and Bob, without one, run `work` on the shards 0 and 1."""
+
+    def party(session, runner):
+        shards = Pieces([ready(0), ready(1)], *runner)
+        return in_shards(session, shards, work), dict(session.scratch)
+
+    return run_parties(party, [cluster], [], trust=trust)
+
+
+def test_workers_listen_only_on_the_ports_given(cluster, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        monkeypatch.setattr(cluster, "ports", range(port, port + 1))
+        with pytest.raises(InputError, match="all of its ports taken"):
+            on_shards(cluster, lambda session, shard: shard)
+    monkeypatch.setattr(cluster, "capacity", lambda: 1)
+
+    def ends(session, shard):
+        [link] = session._links.values()
+        return link._socket.getsockname()
+
+    assert on_shards(cluster, ends)[0][0] == [("127.0.0.1", port)] * 2
+
+
+def test_a_seat_can_be_taken_only_once():
+    terms = seats.Terms("alice", ("alice",), None, "none")
+    ticket, contact = seats.open_seat("piece", None)
+    again, other = seats.open_seat("piece", None)
+    seats.drop_seat(again)
+
+    first, second = (seats.take_seat(ticket, terms, {}, {}, lambda _, p: p) for _ in range(2))
+
+    assert (first.value, first.problem) == ("piece", "")
+    assert second.value is None and "second time" in second.problem
+    assert other.certificate != contact.certificate and not seats._seats
+
+
+def test_a_shard_that_always_fails_ends_the_job(cluster, monkeypatch):
+    monkeypatch.setattr(attempts, "MAX_ATTEMPTS", 2)
+
+    def work(session, shard):
+        if session.me == "alice":
+            raise PeerError("The link broke.")
+
+    with pytest.raises(PeerError, match=r"failed 2 times|stopped"):
+        on_shards(cluster, work)
+
+
+def test_a_killed_worker_costs_its_shard_which_is_redone_afresh(cluster, tmp_path):
+    def work(session, shard):
+        seed = session.joint_seed()
+        if session.me == "bob":
+            (tmp_path / f"{shard} {seed.hex()}").touch()
+            session.send("alice", "noted", np.zeros(1))
+        else:
+            session.recv("bob", "noted", 1, float)
+            if shard == 1 and len(list(tmp_path.glob("1 *"))) == 1:
+                psutil.Process(os.getpid()).kill()
+        return seed
+
+    (ours, notes), (theirs, _) = on_shards(cluster, work, "none")
+
+    tried = sorted(path.name[0] for path in tmp_path.iterdir())
+    assert ours == theirs and tried == ["0", "1", "1"]
+    assert notes["shards_redone"] == 1
