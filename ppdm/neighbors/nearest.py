@@ -74,8 +74,7 @@ def nearest(
     """For some `rows` of the asker's table, find its k nearest other rows. Ties go to the earlier.
 
     The tables join on the names they share. The distance between two rows is the least between
-    any of their extensions in the join, over all columns but those in `id` and shared ones whose
-    names end in id, which only join.
+    any of their extensions in the join, over all columns but those in `id`, which only join.
 
     Learns:  The asker learns its nearest rows. All learn the shape of the join, and the keys of
              the rows asked about as opaque numbers. `NEAREST.opens` has the full list.
@@ -115,7 +114,7 @@ def nearest(
         own = features.get(session.me, [])
         numeric, text = ([name for name in kind if name in own] for kind in (numeric, text))
         tie_bits = run.rows[asker].bit_length()
-        space = fitted(agree_space(session, run, mine, numeric, text, measure), run, tie_bits)
+        space = fitted(agree_space(session, run, mine, numeric, text, measure), run, 0)
 
         cap = k + 1 if session.me == asker else 1
         shape = open_shape(session, schema, mine, run.rows, names, measure.spelling, cap)
@@ -140,7 +139,7 @@ def nearest(
             )
             if reveal == "answer":
                 parts = shared_parts(session, plan, measuring, least, bits)
-                found = ranking.privately(points, parts, measuring, tie_bits, bits + tie_bits)
+                found = ranking.privately(points, parts, measuring, tie_bits, bits)
             else:
                 parts, exchanges = told_parts(session, plan, measuring, least, space.step)
                 run.note("exchanges", exchanges)

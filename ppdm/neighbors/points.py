@@ -64,21 +64,26 @@ def rounded_down(distances: Ints, step: int) -> Ints:
     return distances if step == 1 else distances // step * step
 
 
+def leading(sizes: Ints, k: int) -> Ints:
+    """The places of the first k of each group, when groups of these sizes lie end to end."""
+    group, rank = expand(np.minimum(sizes, k))
+    return np.asarray(starts(sizes)[group] + rank)
+
+
 def local_best(
     queries: Points, rows: Points, ties: Ints, tie_bits: int, groups: Ints, k: int, step: int = 1
 ) -> Ints:
     """Per query, the k least keys of each group of rows: group after group, each ascending.
 
-    `ties` has an entry per row, or per query and row. Groups are numbered from 0.
+    `ties` has an entry per row. Groups are numbered from 0.
     """
     sizes = np.bincount(groups)
-    group, rank = expand(np.minimum(sizes, k))
-    wanted = starts(sizes)[group] + rank
+    wanted = leading(sizes, k)
     order = np.argsort(groups, kind="stable")
-    rows, ties = rows[order], np.broadcast_to(ties[..., order], (len(queries), len(order)))
+    rows, ties = rows[order], ties[order]
     best = np.empty((len(queries), len(wanted)), np.int64)
     for some in spans(len(queries), len(rows)):
-        keys = rounded_down(queries[some].distances(rows), step) << tie_bits | ties[some]
+        keys = rounded_down(queries[some].distances(rows), step) << tie_bits | ties
         if len(sizes) == 1:
             keys = np.sort(np.partition(keys, wanted[-1])[:, : len(wanted)])
         elif len(sizes) < len(rows):

@@ -1,18 +1,19 @@
 """The last step of `nearest`: add the asker's own part to the others', and rank its rows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from ppdm.neighbors.elimination import Plan
 from ppdm.neighbors.joins import Ints, expand
-from ppdm.neighbors.points import Points, local_best, spans
+from ppdm.neighbors.points import Points, leading
 from ppdm.neighbors.shape import Shape
-from ppdm.neighbors.voting import batches, least_keys
+from ppdm.neighbors.voting import batches
 from ppdm.net.jobs import Party
 from ppdm.net.session import Session
 from ppdm.protocols.group import Group, Ring, ring
+from ppdm.protocols.ranking import smallest
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class RowRanking:
     ) -> list[list[int]]:
         """Open to the asker its k nearest rows to each target, given shares of the others' parts.
 
-        A key's low bits hold its row plus 1, and 0 for the target itself, which so comes first.
+        Ties go by the row plus 1, and by 0 for the target itself, which so comes first. They are
+        kept apart from the distances, which may need all 64 bits.
         """
         session, k = self.session, self.k
         if session.me != self.asker and session.me not in measuring:
@@ -43,20 +45,12 @@ class RowRanking:
         # Rows of one tuple differ only in the asker's part, so k + 1 of each are enough.
         columns, _ = expand(self.shape.counts[self.asker][self.plan.far[self.asker]])
 
-        def blocks(batch: slice) -> Iterator[Ring]:
-            keys = parts[np.ix_(self._near[batch], columns)] << tie_bits
-            if self.targets is not None:
-                rows, groups = self._rows()
-                ties = (rows + 1) * (rows != self.targets[batch, None])
-                asked = points[self.targets[batch]]
-                keys += local_best(asked, points[rows], ties, tie_bits, groups, k + 1)
-            return (ring(keys[:, block]) for block in spans(len(columns), len(keys)))
-
         best = []
         for batch in batches(len(self.tuples), 1 << tie_bits, k + 1):
             session.progress("Ranking rows", batch.start, len(self.tuples))
-            nothing = np.zeros((batch.stop - batch.start, 0), np.uint64)
-            best.append(least_keys(group, blocks(batch), k + 1, bits, nothing)[:, 1:])
+            keys = ring(parts[np.ix_(self._near[batch], columns)])
+            own, ties = self._own_best(points, batch, keys.shape)
+            best.append(smallest(group, keys + own, k + 1, bits, ties, tie_bits + 1)[1][:, 1:])
         found = group.reveal(np.vstack(best), "nearest rows", to=[self.asker], bits=tie_bits)
         return [] if found is None else list((found.astype(np.int64) - 1).tolist())
 
@@ -74,6 +68,17 @@ class RowRanking:
             others = rows[rows != target]
             found.append(others[np.argsort(row[others], kind="stable")[: self.k]].tolist())
         return found, distances, replies
+
+    def _own_best(self, points: Points, batch: slice, shape: tuple[int, ...]) -> tuple[Ring, Ring]:
+        """The asker's k + 1 nearest rows of each tuple: its part of their distances, and ties."""
+        if self.targets is None:
+            return np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
+        rows, groups = self._rows()
+        own = points[self.targets[batch]].distances(points[rows])
+        ties = (rows + 1) * (rows != self.targets[batch, None])
+        order = np.lexsort((ties, own, np.broadcast_to(groups, own.shape)))
+        kept = order[:, leading(np.bincount(groups), self.k + 1)]
+        return ring(np.take_along_axis(own, kept, 1)), ring(np.take_along_axis(ties, kept, 1))
 
     @property
     def _near(self) -> Ints:

@@ -1,5 +1,6 @@
 """Which site has which columns, and so what joins them."""
 
+import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -41,9 +42,15 @@ class Schema:
         return tuple(number for number, key in enumerate(self.keys) if site in key.holders)
 
     def measured(self, names: Iterable[str], ids: Collection[str]) -> list[str]:
-        """These names, without `ids` and without the shared columns whose names end in id."""
-        keys = {name for key in self.keys for name in key.names if name.endswith("id")}
-        return [name for name in names if name not in ids and name not in keys]
+        """These names without `ids`. It says so if one of them looks like a join's identifier."""
+        kept = [name for name in names if name not in ids]
+        shared = [name for name in kept if len(self.holders.get(name, ())) > 1]
+        if suspects := [name for name in shared if name.endswith("id")]:
+            logging.getLogger("ppdm").warning(
+                "Distances include %s. Name with --id the columns that should only join.",
+                ", ".join(suspects),
+            )
+        return kept
 
     def require(self, names: Collection[str]) -> None:
         for name in names:

@@ -4,7 +4,7 @@ Inside, an entry is a row: its key first, then whatever is carried along with it
 """
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,11 +13,33 @@ from ppdm.protocols.compare import equal, is_negative
 from ppdm.protocols.group import Bits, Group, Ring
 from ppdm.protocols.logic import all_, not_
 
-_Order = Callable[[Ring], Bits]
-"""From the differences of entries: whether the first of the two comes strictly earlier."""
-
 _FREE_COMPARISONS = 1 << 14
 """Divided by the cube of the number of owners: this many cost about as much as waiting a round."""
+
+
+@dataclass(frozen=True)
+class _Order:
+    """By the key; with `then_bits`, equal keys go by the column after it."""
+
+    group: Group
+    bits: int
+    then_bits: int = 0
+
+    @property
+    def columns(self) -> int:
+        return 2 if self.then_bits else 1
+
+    @property
+    def ring_bits(self) -> int:
+        return max(self.bits, self.then_bits)
+
+    def __call__(self, gaps: Ring) -> Bits:
+        """From the differences of entries: whether the first of the two comes strictly earlier."""
+        gap = gaps[..., 0]
+        if self.then_bits:
+            wins_tie = is_negative(self.group, gaps[..., 1], self.then_bits)
+            gap = gap - to_ring(self.group, wins_tie, self.bits)
+        return is_negative(self.group, gap, self.bits)
 
 
 def minimum(group: Group, keys: Ring, bits: int, carry: Ring | None = None) -> tuple[Ring, Ring]:
@@ -25,7 +47,8 @@ def minimum(group: Group, keys: Ring, bits: int, carry: Ring | None = None) -> t
 
     Differences of keys must fit `bits` bits with their sign; results count modulo 2**bits.
     """
-    best = _tournament(group, _entries(keys, carry), _by_key(group, bits), bits)
+    entries = keys[..., None] if carry is None else _joined(keys[..., None], carry)
+    best = _tournament(entries, _Order(group, bits), bits)
     return best[..., 0], best[..., 1:]
 
 
@@ -33,52 +56,51 @@ def argmin(
     group: Group, keys: Ring, bits: int, then: Ring | None = None, then_bits: int = 0
 ) -> Ring:
     """The position of the smallest key; ties go to the smallest `then`, then to the earliest."""
-    positions = np.broadcast_to(group.constant(np.arange(keys.shape[-1])), keys.shape)
-
-    def by_both(gaps: Ring) -> Bits:
-        tie_break = to_ring(group, is_negative(group, gaps[..., 1], then_bits), bits)
-        return is_negative(group, gaps[..., 0] - tie_break, bits)
-
-    if then is None:
-        entries, order = np.stack([keys, positions], axis=-1), _by_key(group, bits)
-    else:
-        entries, order = np.stack([keys, then, positions], axis=-1), by_both
-    return _tournament(group, entries, order, 64)[..., -1]
+    entries = _numbered(group, _entries(keys, then))
+    return _tournament(entries, _Order(group, bits, then_bits), 64)[..., -1]
 
 
 def smallest(
-    group: Group, keys: Ring, k: int, bits: int, carry: Ring | None = None
+    group: Group, keys: Ring, k: int, bits: int, then: Ring | None = None, then_bits: int = 0
 ) -> tuple[Ring, Ring]:
-    """The k smallest keys in ascending order, and what they carry. Ties come in any order.
+    """The k smallest keys in ascending order, ties going to the smallest `then`; and their `then`.
+
+    A tie-break that fits the key's low bits is cheaper there.
 
     Costs: About 1.3 comparisons per key for thousands of keys, and more for few.
     """
-    best = _smallest(group, _entries(keys, carry), min(k, keys.shape[-1]), bits, bits)
-    return best[..., 0], best[..., 1:]
+    order = _Order(group, bits, then_bits)
+    best = _smallest(_entries(keys, then), min(k, keys.shape[-1]), order, order.ring_bits)
+    return best[..., 0], best[..., -1]
 
 
-def _entries(keys: Ring, carry: Ring | None) -> Ring:
-    return keys[..., None] if carry is None else np.concatenate([keys[..., None], carry], axis=-1)
+def _entries(keys: Ring, then: Ring | None) -> Ring:
+    return keys[..., None] if then is None else np.stack([keys, then], axis=-1)
 
 
-def _by_key(group: Group, bits: int) -> _Order:
-    return lambda gaps: is_negative(group, gaps[..., 0], bits)
+def _joined(entries: Ring, more: Ring) -> Ring:
+    return np.concatenate([entries, more], axis=-1)
 
 
-def _beaten_by(group: Group, entries: Ring, order: _Order) -> Bits:
+def _numbered(group: Group, entries: Ring) -> Ring:
+    positions = group.constant(np.arange(entries.shape[-2]))
+    return _joined(entries, np.broadcast_to(positions[:, None], (*entries.shape[:-1], 1)))
+
+
+def _beaten_by(entries: Ring, order: _Order) -> Bits:
     """For each entry and each of the others: whether the other comes first."""
     count = entries.shape[-2]
     earlier, later = np.triu_indices(count, 1)
     overtakes = order(entries[..., later, :] - entries[..., earlier, :])
     beaten = np.empty((*entries.shape[:-1], count - 1), np.bool_)
     beaten[..., earlier, later - 1] = overtakes
-    beaten[..., later, earlier] = not_(group, overtakes)
+    beaten[..., later, earlier] = not_(order.group, overtakes)
     return beaten
 
 
-def _tournament(group: Group, entries: Ring, order: _Order, ring_bits: int) -> Ring:
+def _tournament(entries: Ring, order: _Order, ring_bits: int) -> Ring:
     """Heats of two while there are many entries; larger heats, which save rounds, once few."""
-    *outer, count, width = entries.shape
+    group, (*outer, count, width) = order.group, entries.shape
     while count > 1:
         spare = _FREE_COMPARISONS // len(group.members) ** 3 // max(1, math.prod(outer) * count)
         largest = max(2, 2 * spare + 1)
@@ -87,22 +109,22 @@ def _tournament(group: Group, entries: Ring, order: _Order, ring_bits: int) -> R
         # Copies of the last entry fill the last heat; a copy never beats its original.
         seats = np.minimum(np.arange(-(-count // size) * size), count - 1)
         heats = entries.take(seats, axis=-2).reshape(*outer, len(seats) // size, size, width)
-        wins = all_(group, not_(group, _beaten_by(group, heats, order))[..., 1:, :])
+        wins = all_(group, not_(group, _beaten_by(heats, order))[..., 1:, :])
         gains = select(group, wins, heats[..., 1:, :] - heats[..., :1, :], ring_bits)
         entries = heats[..., 0, :] + gains.sum(axis=-2)
         count = entries.shape[-2]
     return entries[..., 0, :]
 
 
-def _smallest(group: Group, entries: Ring, k: int, bits: int, ring_bits: int) -> Ring:
+def _smallest(entries: Ring, k: int, order: _Order, ring_bits: int) -> Ring:
     """The k smallest lie in the k blocks whose own minima are smallest, so only those compete."""
-    *outer, count, width = entries.shape
+    group, (*outer, count, width) = order.group, entries.shape
     if count <= 1 or not k:
         return entries[..., :k, :]
     if k == 1:
-        return _tournament(group, entries, _by_key(group, bits), ring_bits)[..., None, :]
+        return _tournament(entries, order, ring_bits)[..., None, :]
     if count <= 5 * k:
-        beaten = _beaten_by(group, entries, _by_key(group, bits))
+        beaten = _beaten_by(entries, order)
         ranks = to_ring(group, beaten, count.bit_length()).sum(axis=-1, dtype=np.uint64)
         places = group.constant(np.arange(k))[:, None]
         return _pick(
@@ -112,14 +134,12 @@ def _smallest(group: Group, entries: Ring, k: int, bits: int, ring_bits: int) ->
     size = math.isqrt(count // k)
     blocks = count // size
     whole = entries[..., : blocks * size, :].reshape(*outer, blocks, size, width)
-    minima = _tournament(group, whole[..., :1], _by_key(group, bits), bits)
-    numbers = group.constant(np.arange(blocks))
-    numbered = _entries(minima[..., 0], np.broadcast_to(numbers[:, None], minima.shape))
-    best = _smallest(group, numbered, k, bits, max(bits, blocks.bit_length()))[..., 1:]
-    wanted = equal(group, best, numbers, blocks.bit_length())
+    minima = _numbered(group, _tournament(whole[..., : order.columns], order, order.ring_bits))
+    best = _smallest(minima, k, order, max(order.ring_bits, blocks.bit_length()))[..., -1:]
+    wanted = equal(group, best, group.constant(np.arange(blocks)), blocks.bit_length())
     gathered = _pick(group, wanted, whole.reshape(*outer, blocks, size * width), ring_bits)
     finalists = [gathered.reshape(*outer, k * size, width), entries[..., blocks * size :, :]]
-    return _smallest(group, np.concatenate(finalists, axis=-2), k, bits, ring_bits)
+    return _smallest(np.concatenate(finalists, axis=-2), k, order, ring_bits)
 
 
 def _pick(group: Group, wanted: Bits, entries: Ring, ring_bits: int) -> Ring:

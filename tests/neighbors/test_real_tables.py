@@ -37,7 +37,7 @@ def test_labels_equal_plaintext(data, name, queries, split):
 @pytest.fixture(scope="module")
 def chinook(data):
     paths = [data / "chinook" / f"{name}.csv" for name in CHINOOK]
-    return paths, [without(read(path), "bytes") for path in paths]
+    return paths, [read(path) for path in paths]
 
 
 def test_chinook_tracks_are_classified_with_one_table_per_site(chinook):
@@ -52,6 +52,6 @@ def test_chinook_tracks_are_classified_with_one_table_per_site(chinook):
 def test_chinook_customers_find_their_neighbours_with_one_table_per_site(chinook):
     paths, tables = chinook
     ids = [name for table in tables for name in table[0] if name.endswith("_id")]
-    result = simulate(nearest, *paths, rows=7, k=3, id=ids, ignore=["bytes"], trust="trusted")[0]
+    result = simulate(nearest, *paths, rows=7, k=3, id=ids, trust="trusted")[0]
     once = list({row["track_id"]: row for row in tables[-1]}.values())  # Playlists only join.
     assert result.neighbours == [[row for _, row in nearest_rows([*tables[:-1], once], 7, 3, ids)]]

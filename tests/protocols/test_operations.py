@@ -93,7 +93,8 @@ def test_ranking(owners, trust, count):
             *ranking.minimum(g, keys, 11, numbers),
             ranking.argmin(g, keys, 5),
             ranking.argmin(g, keys, 5, then, 5),
-            *ranking.smallest(g, keys, 5, 11, numbers),
+            ranking.smallest(g, keys, 5, 11)[0],
+            ranking.smallest(g, keys, 5, 5, numbers[..., 0], 11)[1],
         )
 
     least, at, first, by_both, best, places = compute(
@@ -104,8 +105,7 @@ def test_ranking(owners, trust, count):
     assert_array_equal(first, keys.argmin(axis=1))
     assert_array_equal(by_both, (keys * 100 + then).argmin(axis=1))
     assert_array_equal(best, np.sort(keys)[:, :5])
-    assert_array_equal(np.take_along_axis(keys, places[..., 0], axis=1), best)
-    assert all(len(set(row)) == len(row) for row in places[..., 0].tolist())
+    assert_array_equal(places, np.argsort(keys, kind="stable")[:, :5])
 
 
 def test_transfers_stay_right_across_the_switch_to_ferret_and_its_renewal():
