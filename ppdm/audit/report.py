@@ -46,6 +46,7 @@ def audit_page(checks: Sequence[Check], thorough: bool) -> bytes:
     for check in kinds["view"]:
         if figures := check.figures:
             views.setdefault(figures["scenario"], {})[figures["owners"], figures["trust"]] = check
+    columns = dict.fromkeys(column for row in views.values() for column in row)
     return pages.render(
         "audit.html",
         checks=checks,
@@ -53,7 +54,7 @@ def audit_page(checks: Sequence[Check], thorough: bool) -> bytes:
         failed=[check for check in checks if not check.passed],
         attacks=[check for check in kinds["attack"] if check.figures],
         views=views,
-        columns=sorted({key for row in views.values() for key in row}, key=lambda key: key[0]),
+        columns=sorted(columns, key=lambda column: column[0]),
         flows={c.figures["trust"]: c.figures["flow"] for c in kinds["view"] if "flow" in c.figures},
         jobs=DECLARED,
         preparatory=_PREPARATORY,
