@@ -38,7 +38,7 @@ def intersect(
     if len(group.members) == 2 and _plainly_enough(group, keys, sizes, label, min_count):
         found = _match_directly(group, asker, keys, sizes, label)
     else:
-        common, key_at = _common_slots(group, keys, sizes)
+        common, key_at = common_slots(group, keys, sizes)
         if not _enough(group, common, label, min_count):
             return None
         found = _keys_in(group, common, key_at, asker, label)
@@ -58,7 +58,8 @@ def _asker(group: Group, sizes: Sizes) -> Party:
     return min(group.members, key=sizes.__getitem__)
 
 
-def _common_slots(group: Group, keys: Keys, sizes: Sizes) -> tuple[Bits, Indices | None]:
+def common_slots(group: Group, keys: Keys, sizes: Sizes) -> tuple[Bits, Indices | None]:
+    """Shares, per slot of the smallest member, of whether all hold its key; there, each key."""
     match, key_at = held_by_others(group, _asker(group, sizes), keys, sizes)
     if not group.peers and key_at is not None:
         return key_at >= 0, key_at
@@ -95,7 +96,7 @@ def _plainly_enough(group: Group, keys: Keys, sizes: Sizes, label: str, min_coun
             means = {member: sizes[member] // rarity for member in group.members}
             bounds = {member: mean + 4 * math.isqrt(mean) for member, mean in means.items()}
             sample = keys[keys[:, 1] < 2**64 // rarity][: bounds[group.session.me]]
-            if _enough(group, _common_slots(group, sample, bounds)[0], label, min_count):
+            if _enough(group, common_slots(group, sample, bounds)[0], label, min_count):
                 return True
     return False
 

@@ -14,9 +14,8 @@ from ppdm.net.session import Session
 from ppdm.protocols.arithmetic import select, to_ring
 from ppdm.protocols.compare import less
 from ppdm.protocols.group import Bits, Group, Ring, ring
-from ppdm.protocols.intersection import intersect
-from ppdm.protocols.logic import all_, not_
-from ppdm.protocols.lookups import held_by_others
+from ppdm.protocols.intersection import common_slots, intersect
+from ppdm.protocols.logic import not_
 from ppdm.protocols.shards import Dealing, in_shards, require_fit, shards_for
 from ppdm.tables.pieces import Pieces
 
@@ -108,11 +107,8 @@ def _sample(shard: Listed, sampling: Dealing) -> Listed:
 
 def _count_common(session: Session, shard: Listed, bounds: Sizes, bits: int) -> int:
     require_fit(shard.keys, bounds[session.me])
-    if not session.peers:
-        return len(shard.keys)
     group = Group(session)
-    match, _ = held_by_others(group, min(bounds, key=bounds.__getitem__), shard.keys, bounds)
-    return int(to_ring(group, all_(group, match), bits).sum())
+    return int(to_ring(group, common_slots(group, shard.keys, bounds)[0], bits).sum())
 
 
 def _common(session: Session, shard: Listed, bounds: Sizes, label: str, min_count: int) -> Listed:

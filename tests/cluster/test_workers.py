@@ -25,7 +25,7 @@ from tests.running import run_parties
 pytestmark = pytest.mark.usefixtures("small_pieces")
 
 # How much the fresh set-up of each shard, and the framing of tunnels, may add to the traffic.
-SET_UP = {"none": 2, "dealer": 1.2, "trusted": 1.6}
+SET_UP = {"dealer": 1.2, "trusted": 1.6}
 FRAMES = [patients(0), patients(1, 200), patients(2, 250)]
 
 
@@ -51,7 +51,7 @@ def test_two_clusters_find_the_reduct_of_one_machine(cluster, folder, shard_keys
     assert found.receipt.notes == {"shards": 2}
 
 
-@pytest.mark.parametrize("trust", ["none"])
+@pytest.mark.parametrize("trust", ["dealer", "trusted"])
 def test_one_owner_of_three_has_a_cluster(cluster, folder, shard_keys, trust):
     shard_keys(150)
     run = partial(ppdm.simulate, ppdm.align, id="id", trust=trust, min_count=1)
@@ -170,7 +170,7 @@ def test_a_killed_worker_costs_its_shard_which_is_redone_afresh(cluster, tmp_pat
                 psutil.Process(os.getpid()).kill()
         return seed
 
-    (ours, notes), (theirs, _) = on_shards(cluster, work, "none")
+    (ours, notes), (theirs, _) = on_shards(cluster, work, "dealer")
 
     tried = sorted(path.name[0] for path in tmp_path.iterdir())
     assert ours == theirs and tried == ["0", "1", "1"]
