@@ -13,6 +13,7 @@ LAYERS = [
     ["protocols"],
     ["net"],
     ["crypto", "tables"],
+    ["formats"],
     ["pages", "files"],
     ["errors", "version"],
 ]

@@ -3,13 +3,13 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
 from ppdm import files
 from ppdm.boosting.stumps import Rule
-from ppdm.errors import InputError
+from ppdm.formats import JsonFile, to_json
 
 FORMAT = "ppdm boosting part"
 VERSION = 1
@@ -51,7 +51,7 @@ def _in_words(term: Term) -> str:
 class Part(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Useless without the other owners' parts of the same run, but private: it has my rules."""
 
-    format: Literal["ppdm boosting part"] = "ppdm boosting part"
+    format: str = FORMAT
     version: int = VERSION
     run: str
     owner: str
@@ -111,27 +111,10 @@ class Part(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     def save(self, path: files.PathLike) -> None:
         """Write JSON that only the file's owner can read."""
-        files.write(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n", private=True)
+        files.write(path, to_json(self), private=True)
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Part":
-        data = files.read(path, "the model part")
-        try:
-            header = msgspec.json.decode(data, type=_Header)
-            if header.format == FORMAT and header.version != VERSION:
-                raise InputError(
-                    f"{path} is a model part of version {header.version}; this ppdm reads "
-                    f"version {VERSION}.",
-                    hint="Use the release of ppdm that wrote it, or train again.",
-                )
-            return msgspec.json.decode(data, type=cls)
-        except (msgspec.MsgspecError, UnicodeError):
-            raise InputError(
-                f"{path} is not a part of a boosting model, or is damaged.",
-                hint="Use the file that `ppdm boost --model` wrote, unchanged.",
-            ) from None
-
-
-class _Header(msgspec.Struct):
-    format: str
-    version: int
+        hint = "Use the file that `ppdm boost --model` wrote, unchanged."
+        file = JsonFile(path, "the model part", kind="a part of a boosting model", hint=hint)
+        return file.decode(cls, FORMAT, VERSION)

@@ -6,7 +6,7 @@ import re
 import secrets
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from cryptography import x509
@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from ppdm import files
 from ppdm.errors import InputError
+from ppdm.formats import JsonFile, to_json
 from ppdm.net.addresses import Address, parse_address
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
@@ -57,9 +58,12 @@ class Contact:
     address: Address | None = None
 
 
+_FORMAT, _VERSION = "ppdm identity", 1
+
+
 class _KeyFile(msgspec.Struct, forbid_unknown_fields=True):
-    format: Literal["ppdm identity"]
-    version: Literal[1]
+    format: str
+    version: int
     name: str
     private_key: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
 
@@ -97,9 +101,8 @@ def keygen(name: str, path: files.PathLike, address: str | None = None) -> tuple
     if address is not None:
         where = f'address = "{reachable(address)}"'
     identity = Identity.fresh()
-    stored = _KeyFile("ppdm identity", 1, name, identity.key.private_bytes_raw())
-    text = msgspec.json.format(msgspec.json.encode(stored)) + b"\n"
-    files.write(path, text, private=True, overwrite=False)
+    stored = _KeyFile(_FORMAT, _VERSION, name, identity.key.private_bytes_raw())
+    files.write(path, to_json(stored), private=True, overwrite=False)
     certificate = base64.b64encode(identity.certificate).decode()
     entry = f'[parties.{name}]\n{where}\ncertificate = "{certificate}"\n'
     return entry, fingerprint(identity.certificate)
@@ -117,11 +120,6 @@ def reachable(text: str, default_port: int | None = None) -> Address:
 
 
 def read_identity(path: files.PathLike) -> Identity:
-    try:
-        stored = msgspec.json.decode(files.read(path, "the key"), type=_KeyFile)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise InputError(
-            f"{path} is not a party's key, or is damaged.",
-            hint="Name the file that `ppdm keygen` wrote.",
-        ) from None
-    return Identity.from_seed(stored.private_key)
+    hint = "Name the file that `ppdm keygen` wrote."
+    file = JsonFile(path, "the key", kind="a party's key", hint=hint)
+    return Identity.from_seed(file.decode(_KeyFile, _FORMAT, _VERSION).private_key)

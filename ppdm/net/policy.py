@@ -9,9 +9,9 @@ import msgspec
 import platformdirs
 
 from ppdm.errors import GuardError
+from ppdm.formats import read_settings
 from ppdm.net.jobs import MIN_COUNT, Party, TrustMode
 from ppdm.net.proposals import Proposal
-from ppdm.net.settings_files import read_toml
 
 BY_INVITE = "invite"  # Anyone may hold an invite, so all who come by one count as a single peer.
 
@@ -88,4 +88,4 @@ def read_policy(folder: Path) -> Policy:
     if not os.path.lexists(path):
         return Policy()
     hint = "Its keys are jobs, peers, trust, min_rows and min_count, and then a [budget] table."
-    return read_toml(path, "the policy", Policy, hint)
+    return read_settings(path, "the policy", Policy, hint)

@@ -11,6 +11,7 @@ import msgspec
 
 from ppdm.errors import InputError
 from ppdm.files import PathLike
+from ppdm.formats import read_settings
 from ppdm.net.identity import (
     Contact,
     Identity,
@@ -21,7 +22,6 @@ from ppdm.net.identity import (
     read_identity,
 )
 from ppdm.net.jobs import OWNER_NAMES, Party, TrustMode, check_trust
-from ppdm.net.settings_files import read_toml
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
@@ -101,7 +101,7 @@ def read_study(path: PathLike) -> Study:
         'It is TOML: at the top any trust ("none", "dealer" or "trusted") and third_party, '
         "then each entry as `ppdm keygen` printed it."
     )
-    stated = read_toml(path, "the study", _StudyFile, hint)
+    stated = read_settings(path, "the study", _StudyFile, hint)
     contacts = {name: _contact(name, entry) for name, entry in stated.parties.items()}
     if stated.third_party is not None and stated.third_party not in contacts:
         raise InputError(

@@ -14,10 +14,12 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from ppdm import files
 from ppdm.errors import InputError
+from ppdm.formats import JsonFile, to_json
 
 KEY_BYTES = 32
 PSEUDONYM_BYTES = 16
 NONCE_BYTES = 12
+_VERSION = 1
 
 Kind = Literal["site key", "reading key", "sealed reading key", "reading key share"]
 
@@ -47,20 +49,16 @@ class KeyFile(msgspec.Struct):
     @staticmethod
     def read(path: files.PathLike, *kinds: Kind) -> "KeyFile":
         wanted = f"Give the file that holds the {' or '.join(kinds)}."
-        try:
-            found = msgspec.json.decode(files.read(path, "the key"), type=KeyFile)
-        except (msgspec.DecodeError, UnicodeError):
-            raise InputError(f"{path} is not a key for records.", hint=wanted) from None
+        file = JsonFile(path, "the key", kind="a key for records", hint=wanted)
+        found = file.decode(KeyFile, file.format, _VERSION)
         if found.kind not in kinds:
             raise InputError(f"{path} holds a {found.kind}.", hint=wanted)
-        if found.version != 1:
-            raise InputError(f"{path} is from a newer ppdm.", hint="Upgrade ppdm.")
         return found
 
     @staticmethod
     def write(path: files.PathLike, kind: Kind, fingerprint: str, data: bytes) -> None:
-        text = msgspec.json.encode(KeyFile(f"ppdm {kind}", 1, fingerprint, data))
-        files.write(path, msgspec.json.format(text) + b"\n", private=True, overwrite=False)
+        content = KeyFile(f"ppdm {kind}", _VERSION, fingerprint, data)
+        files.write(path, to_json(content), private=True, overwrite=False)
 
 
 @dataclass(frozen=True)

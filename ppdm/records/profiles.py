@@ -18,6 +18,7 @@ from msgspec import Meta
 
 from ppdm import files
 from ppdm.errors import InputError
+from ppdm.formats import read_toml
 
 SHIPPED = ("diabetes", "hypertension", "weather")
 UNKNOWN = "unknown"
@@ -144,17 +145,15 @@ def load_profile(profile: ProfileLike) -> Profile:
         return profile
     if not (name := str(profile)).lower().endswith(".toml"):
         return msgspec.convert(_shipped(name), Profile)
+    hint = "It needs a name, and [[attributes]] with a lower-case name and rising edges."
+    fields = read_toml(profile, "the profile", hint)
     try:
-        fields = tomllib.loads(files.read(profile, "the profile").decode("utf-8-sig"))
         base = _shipped(str(fields.pop("base"))) if "base" in fields else {}
         if "attributes" not in fields and isinstance(own := fields.get("columns"), dict):
             fields["columns"] = base.get("columns", {}) | own
         return msgspec.convert(base | fields, Profile)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(
-            f"The profile {profile} cannot be used: {error}.",
-            hint="It needs a name, and [[attributes]] with a lower-case name and rising edges.",
-        ) from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"The profile {profile} cannot be used: {error}.", hint=hint) from None
 
 
 def _shipped(name: str) -> dict[str, Any]:

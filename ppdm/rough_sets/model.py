@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ppdm import files
 from ppdm.errors import InputError
+from ppdm.formats import JsonFile, to_json
 from ppdm.rough_sets.cuts import bin_codes, bin_labels
 from ppdm.tables.reading import TableLike, read_table
 from ppdm.tables.table import Table
@@ -57,23 +58,11 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             raise ValueError("cut points must ascend")
 
     def save(self, path: files.PathLike) -> None:
-        files.write(path, msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
+        files.write(path, to_json(self, indent=1))
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Model":
-        data = files.read(path, "the model")
-        header = _header(data, path)
-        if header.format != FORMAT:
-            raise _not_a_model(path, "it is of another format")
-        if header.version != VERSION:
-            raise InputError(
-                f"{path} is a model of version {header.version}; this ppdm reads {VERSION}.",
-                hint="Upgrade ppdm, or make the model again.",
-            )
-        try:
-            return msgspec.json.decode(data, type=cls)
-        except (msgspec.MsgspecError, UnicodeError) as error:
-            raise _not_a_model(path, str(error)) from None
+        return _model_file(path).decode(cls, FORMAT, VERSION, private=False)
 
     def predict(self, table: TableLike) -> list[str]:
         """The most probable class of each row. A tie goes to the class that sorts first."""
@@ -127,23 +116,14 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         return np.array([place.get(level, -1) for level in levels], np.int64)[found.codes]
 
 
-class _Header(msgspec.Struct):
-    """What every model file starts with, whatever its kind."""
-
-    format: str
-    version: int
-
-
 def format_of(path: files.PathLike) -> str:
     """The kind of model that a file says it holds."""
-    return _header(files.read(path, "the model"), path).format
+    return _model_file(path).format
 
 
-def _header(data: bytes, path: files.PathLike) -> _Header:
-    try:
-        return msgspec.json.decode(data, type=_Header)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError):
-        raise _not_a_model(path, "it is not JSON with a format and a version") from None
+def _model_file(path: files.PathLike) -> JsonFile:
+    hint = "Name the model first, as written by `ppdm bayes --model`, and then the table."
+    return JsonFile(path, "the model", kind="a ppdm model", hint=hint)
 
 
 def most_probable(probabilities: Floats) -> NDArray[np.intp]:
@@ -166,10 +146,3 @@ def _numbers(levels: list[str], codes: NDArray[np.int32], name: str, table: Tabl
                 hint="Correct or empty the cell.",
             ) from None
     return numbers
-
-
-def _not_a_model(path: files.PathLike, reason: str) -> InputError:
-    return InputError(
-        f"{path} is not a ppdm model: {reason}.",
-        hint="Name the model first, as written by `ppdm bayes --model`, and then the table.",
-    )

@@ -65,7 +65,7 @@ def test_a_band_may_include_its_lower_edge():
         (f'name = "p"\n[[attributes]]\nname = "x"\nedges = {list(range(5000))}', "4096 clusters"),
         ('base = "weather"\n[columns]\nsbp = "x"', "lists sbp"),
         ('base = "cardio"', "no profile called cardio"),
-        ("name = ", "cannot be used"),
+        ("name = ", "the profile .* not valid TOML"),
     ],
     ids=range(7),
 )

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppdm import files
 from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report
@@ -55,12 +54,9 @@ class ColumnOptions:
 
 
 def _declarations(path: Path) -> Any:
-    import tomllib
+    from ppdm.formats import read_toml
 
-    try:
-        content = tomllib.loads(files.read(path, "the column file").decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.", hint="Correct it.") from None
+    content = read_toml(path, "the column file", "Correct it.")
     if "columns" not in content:
         raise InputError(f"{path} declares no column.", hint="Start each with [columns.NAME].")
     return content["columns"]
