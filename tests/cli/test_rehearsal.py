@@ -134,5 +134,5 @@ def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean():
                 shown += chunk
         os.close(screen)
         assert json.load(process.stdout)["totals"]["beds"] > 0
-    assert b"starting" in shown
+    assert b"reading the inputs" in shown
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # The cursor is back.

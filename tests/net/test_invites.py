@@ -86,7 +86,7 @@ def test_a_lazy_host_opens_its_port_only_for_a_job():
     assert not invites
     results = together(within(lambda: host), within(lambda: made.wait() and join(invites[0])))
     assert [value for value, _ in results] == [2, 2]
-    assert stages == ["waiting for guest", "linked"]
+    assert stages == ["waiting for guest", "linked", "running total"]
 
 
 def test_an_error_before_the_job_reaches_a_guest_who_has_joined():
