@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from ppdm.cli.options import JobOptions
+from ppdm.cli.options import JobOptions, panel
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
 from ppdm.errors import InputError
@@ -17,8 +15,9 @@ from ppdm.files import check_output
 if TYPE_CHECKING:
     from ppdm.net.session import Session
 
-_PANEL = "Boosting models"
 _LACKING = "not held by every owner"
+
+_option = panel("Boosting models")
 
 
 @dataclass(frozen=True)
@@ -27,17 +26,13 @@ class JointOptions:
 
     asker: Annotated[
         str | None,
-        typer.Option(
+        _option(
             "--asker",
-            metavar="NAME",
-            help="Who learns the labels, if not the label owner (in a rehearsal, the first).",
-            rich_help_panel=_PANEL,
+            "NAME",
+            "Who learns the labels, if not the label owner (in a rehearsal, the first).",
         ),
     ] = None
-    scores: Annotated[
-        bool,
-        typer.Option("--scores", help="Also open the scores to the asker.", rich_help_panel=_PANEL),
-    ] = False
+    scores: Annotated[bool, _option("--scores", None, "Also open the scores to the asker.")] = False
 
 
 def predict_jointly(

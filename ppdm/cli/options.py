@@ -41,13 +41,18 @@ Tables = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
-def _option(panel: str, flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)
+def panel(title: str) -> Callable[[str, str | None, str], Any]:
+    """A maker of options, from a flag, a metavar and a help text, that --help lists together."""
+
+    def option(flag: str, metavar: str | None, text: str) -> Any:
+        return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=title)
+
+    return option
 
 
-_reading = functools.partial(_option, "Reading tables")
-_meeting = functools.partial(_option, "Meeting the others")
-_protocol = functools.partial(_option, "Protocol and receipt")
+_reading = panel("Reading tables")
+_meeting = panel("Meeting the others")
+_protocol = panel("Protocol and receipt")
 
 Trust = Annotated[
     TrustMode | None,

@@ -1,8 +1,7 @@
 """`ppdm knn`: label queries by their nearest rows at all sites."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,61 +10,15 @@ import typer
 
 from ppdm import files
 from ppdm.cli.clusters import ClusterOptions, check_outside
-from ppdm.cli.commands.reduct import ColumnOptions
+from ppdm.cli.columns import ColumnOptions
+from ppdm.cli.distances import DistanceOptions, distance_option, measured
 from ppdm.cli.options import JOBS, JobOptions, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
-    from ppdm.neighbors.classify import KnnResult
-    from ppdm.neighbors.nearest import NearestResult
     from ppdm.net.session import Session
-
-
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Distances")
-
-
-@dataclass(frozen=True)
-class DistanceOptions:
-    """What is measured, how often, and whether distances leave. All must state the same."""
-
-    id: Annotated[
-        Sequence[str], _option("--id", "COLUMN", "It may join, but is not measured. Repeatable.")
-    ] = ()
-    standardize: Annotated[
-        bool, _option("--standardize", None, "Scale numbers by their mean and variance, opened.")
-    ] = False
-    places: Annotated[
-        int | None, _option("--places", "N", "Round numbers to N decimal places, which is faster.")
-    ] = None
-    max_queries: Annotated[
-        int, _option("--max-queries", "N", "The most queries that the asker may bring to one run.")
-    ] = 10_000
-    reveal: Annotated[
-        Literal["answer", "summaries"],
-        _option("--reveal", None, "The papers' summaries are fast, but give away rows."),
-    ] = "answer"
-    distance_step: Annotated[
-        float | None,
-        _option(
-            "--distance-step", "STEP", "Round summaries' squared distances down to a multiple."
-        ),
-    ] = None
-
-
-def measured(result: "KnnResult | NearestResult") -> tuple[dict[str, Any], list[str]]:
-    """The fields and lines that say what was measured."""
-    fields = {
-        name: getattr(result, name) for name in ("numeric", "categorical", "places", "rounded")
-    }
-    lines = [f"compared as numbers: {', '.join(result.numeric)}"] if result.numeric else []
-    if result.categorical:
-        lines.append(f"compared as categories: {', '.join(result.categorical)}")
-    if result.rounded:
-        lines.append(f"numbers rounded to {result.places} decimal places")
-    return fields, lines
 
 
 def register(app: typer.Typer) -> None:
@@ -100,7 +53,9 @@ def knn(
     ] = 3,
     route: Annotated[
         Literal["batched", "stationary", "mobile"],
-        _option("--route", None, "How summaries travel: all at once, one by one, or on a tour."),
+        distance_option(
+            "--route", None, "How summaries travel: all at once, one by one, or on a tour."
+        ),
     ] = "batched",
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the queries with their labels.")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppdm.cli.commands.knn import DistanceOptions, measured
-from ppdm.cli.commands.reduct import ColumnOptions
+from ppdm.cli.columns import ColumnOptions
+from ppdm.cli.distances import DistanceOptions, measured
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run

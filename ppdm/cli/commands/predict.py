@@ -45,8 +45,7 @@ def predict(
         return
     if len(paths) != 2:
         raise InputError("A naive Bayes model takes one table.", hint="Give MODEL TABLE.")
-    invitation = options.invitation
-    if invitation.listen or invitation.join or options.membership.study or options.receipt:
+    if options.meetings() or options.receipt:
         raise InputError(
             "A naive Bayes model predicts locally, with no peer and no receipt.",
             hint="Leave out --listen, --join, --study and --receipt.",

@@ -1,65 +1,21 @@
 """`ppdm reduct`: the columns that are enough to decide a target."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ppdm.cli.clusters import ClusterOptions
+from ppdm.cli.columns import ColumnOptions
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
-from ppdm.errors import InputError
 from ppdm.net.jobs import MIN_ROWS
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
     from ppdm.rough_sets.reducts import ReductResult
-
-
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Columns")
-
-
-@dataclass(frozen=True)
-class ColumnOptions:
-    """How the owners read their columns. All must state the same."""
-
-    accept: Annotated[
-        Sequence[str],
-        _option("--accept", "COLUMN", "Take its values as categories, unchecked and uncut."),
-    ] = ()
-    include: Annotated[
-        Sequence[str], _option("--include", "COLUMN", "Keep it though it looks like an identifier.")
-    ] = ()
-    declarations: Annotated[
-        Path | None,
-        _option("--columns", "FILE", "Levels, synonyms and cuts, written as in a study file."),
-    ] = None
-    case_sensitive: Annotated[
-        bool, _option("--case-sensitive", None, "Treat Yes and yes as different values.")
-    ] = False
-
-    def settings(self) -> dict[str, Any]:
-        """The job's keyword arguments."""
-        return {
-            "accept": self.accept,
-            "include": self.include,
-            "columns": self.declarations and _declarations(self.declarations),
-            "case_sensitive": self.case_sensitive,
-        }
-
-
-def _declarations(path: Path) -> Any:
-    from ppdm.formats import read_toml
-
-    content = read_toml(path, "the column file", "Correct it.")
-    if "columns" not in content:
-        raise InputError(f"{path} declares no column.", hint="Start each with [columns.NAME].")
-    return content["columns"]
 
 
 def register(app: typer.Typer) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm.cli.clusters import ClusterOptions
-from ppdm.cli.commands.bayes import ModelOptions, saved_and_reported
+from ppdm.cli.models import ModelOptions, saved_and_reported
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, show
 from ppdm.errors import InputError
