@@ -15,7 +15,7 @@ LAYERS = [
     ["crypto", "tables"],
     ["formats"],
     ["pages", "files"],
-    ["errors", "version"],
+    ["errors", "defaults", "version"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

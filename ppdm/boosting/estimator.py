@@ -14,7 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ppdm.boosting.prediction import Prediction, predict_jointly
-from ppdm.boosting.training import ROUNDS, boost
+from ppdm.boosting.training import boost
+from ppdm.defaults import ROUNDS
 from ppdm.errors import InputError
 from ppdm.net.jobs import Products
 from ppdm.net.session import Session

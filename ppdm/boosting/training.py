@@ -16,6 +16,7 @@ from ppdm.boosting.prediction import classify
 from ppdm.boosting.rounds import ROUND_OPENINGS, train
 from ppdm.boosting.samples import MAX_CLASSES, Sample, read_test, read_training
 from ppdm.boosting.stumps import MIN_SIDE, Features, Stumps
+from ppdm.defaults import ROUNDS
 from ppdm.errors import InputError, MismatchError
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Job, Opening, Party, Products, implements
 from ppdm.net.memory import memory_sessions
@@ -26,7 +27,6 @@ from ppdm.protocols.group import Group
 from ppdm.tables.reading import TableLike, read_table
 from ppdm.tables.table import fold
 
-ROUNDS = 50
 MAX_ROUNDS = 10_000
 MAX_ROWS = 5_000_000
 MAX_CELLS = 20_000_000

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ppdm.cli.options import panel
+from ppdm.defaults import MAX_QUERIES
 
 if TYPE_CHECKING:
     from ppdm.neighbors.classify import KnnResult
@@ -35,7 +36,7 @@ class DistanceOptions:
         distance_option(
             "--max-queries", "N", "The most queries that the asker may bring to one run."
         ),
-    ] = 10_000
+    ] = MAX_QUERIES
     reveal: Annotated[
         Literal["answer", "summaries"],
         distance_option("--reveal", None, "The papers' summaries are fast, but give away rows."),

@@ -12,6 +12,7 @@ from ppdm.cli.columns import ColumnOptions
 from ppdm.cli.options import JobOptions, panel
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
+from ppdm.defaults import SMOOTHING
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class ModelOptions:
     tolerance: Annotated[
         float, _option("--tolerance", "SHARE", "With --reduct: as in ppdm reduct.")
     ] = 0.0
-    smoothing: Annotated[float, _option("--smoothing", "N", "Added to every count.")] = 1.0
+    smoothing: Annotated[float, _option("--smoothing", "N", "Added to every count.")] = SMOOTHING
     min_count: Annotated[
         int, _option("--min-count", "N", "Each owner leaves out its cells of fewer rows.")
     ] = MIN_COUNT

@@ -13,8 +13,6 @@ from ppdm.net.session import Session
 Reveal = Literal["answer", "summaries"]
 
 MAX_K = 255
-MAX_QUERIES = 10_000
-"""The default limit for one run, which all owners together may change."""
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from ppdm.defaults import MAX_QUERIES, MIN_K, VOTERS
 from ppdm.errors import GuardError, InputError
 from ppdm.neighbors.asking import (
-    MAX_QUERIES,
     Reveal,
     check_asking,
     check_choice,
@@ -32,8 +32,6 @@ from ppdm.tables import arrays
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.reading import TableLike, read_table
 from ppdm.tables.table import Table, fold
-
-MIN_K = 3
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ def knn(
     *,
     target: str,
     queries: TableLike | None = None,
-    k: int = 5,
+    k: int = VOTERS,
     split: Literal["rows", "columns"] = "rows",
     id: str | Sequence[str] = (),
     standardize: bool = False,

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ppdm.defaults import MAX_QUERIES, MIN_K, VOTERS
 from ppdm.errors import InputError
-from ppdm.neighbors.asking import MAX_QUERIES
-from ppdm.neighbors.classify import MIN_K, KnnResult, knn
+from ppdm.neighbors.classify import KnnResult, knn
 from ppdm.net.jobs import Products
 from ppdm.net.memory import memory_sessions
 from ppdm.net.session import Session
@@ -32,7 +32,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def __init__(
         self,
         session: Session | None = None,
-        n_neighbors: int = 5,
+        n_neighbors: int = VOTERS,
         *,
         target: str = "class",
         split: Literal["rows", "columns"] = "rows",

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ppdm.defaults import MAX_QUERIES, MAX_TRANSFERS
 from ppdm.errors import GuardError, InputError, ProtocolError
-from ppdm.neighbors.asking import MAX_QUERIES, Reveal, check_asking, find_asker
+from ppdm.neighbors.asking import Reveal, check_asking, find_asker
 from ppdm.neighbors.cells import ColumnRules, names_of
 from ppdm.neighbors.disclosures import NEAREST
 from ppdm.neighbors.elimination import plan_search
@@ -27,9 +28,6 @@ from ppdm.net.session import Session
 from ppdm.protocols.columns import Declarations
 from ppdm.tables.reading import TableLike, read_table
 from ppdm.tables.table import Table
-
-MAX_TRANSFERS = 1e9
-"""The default limit on the estimated work: about a minute, and 1 GB, without a third party."""
 
 
 @dataclass(frozen=True)

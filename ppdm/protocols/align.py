@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ppdm.crypto.cuckoo import Indices
 from ppdm.crypto.digests import digest
+from ppdm.defaults import MAX_IDS
 from ppdm.errors import GuardError, InputError
 from ppdm.net.jobs import MIN_COUNT, Job, Opening, Party, Products, implements
 from ppdm.net.receipts import Receipt
@@ -23,8 +24,6 @@ from ppdm.tables.pieces import Pieces, by_bucket, pieces_for
 from ppdm.tables.reading import TableLike
 from ppdm.tables.sorting import sorted_rows
 from ppdm.tables.table import Table
-
-MAX_IDS = 10_000_000
 
 _COMMON, _COUNT = "common identifiers", "overlap"
 

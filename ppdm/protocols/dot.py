@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ppdm.crypto.paillier_sizes import KEY_BITS, check_key_bits
+from ppdm.defaults import PRODUCT_BITS
 from ppdm.errors import GuardError, InputError, MismatchError
 from ppdm.net.jobs import Job, Opening, Party, Products, implements
 from ppdm.net.receipts import Receipt
@@ -58,7 +59,7 @@ def dot(
     vector: "TableLike",
     *,
     products: Products = "auto",
-    max_bits: int = 128,
+    max_bits: int = PRODUCT_BITS,
     key_bits: int = KEY_BITS,
 ) -> DotResult:
     """The exact scalar product of my vector and the other owner's.

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from ppdm.defaults import SMOOTHING
 from ppdm.errors import GuardError, InputError
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Job, Opening, Products, implements
 from ppdm.net.receipts import Receipt
@@ -110,7 +111,7 @@ def bayes(
     ignore: Sequence[str] = (),
     reduct: bool = False,
     tolerance: float = 0.0,
-    smoothing: float = 1.0,
+    smoothing: float = SMOOTHING,
     min_count: int = MIN_COUNT,
     columns: Declarations | None = None,
     accept: Sequence[str] = (),

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ppdm.defaults import SMOOTHING
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Products
 from ppdm.net.memory import memory_sessions
 from ppdm.net.session import Session
@@ -44,7 +45,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         reduct: bool = False,
         tolerance: float = 0.0,
-        smoothing: float = 1.0,
+        smoothing: float = SMOOTHING,
         min_count: int = MIN_COUNT,
         ignore: Sequence[str] = (),
         columns: Declarations | None = None,

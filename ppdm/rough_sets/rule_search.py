@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppdm.defaults import MAX_CONDITIONS, PER_CLASS
 from ppdm.errors import InputError
 from ppdm.rough_sets.model import ColumnCounts, Floats, Model, most_probable
-
-PER_CLASS = 5
-MAX_CONDITIONS = 3
 
 _BEAM = 64  # conditions tried per class, and rules kept per length
 _DOUBT_LEFT = 0.8  # a condition must remove a fifth of the rule's chance of being wrong

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ppdm.defaults import MAX_CONDITIONS, PER_CLASS, SMOOTHING
 from ppdm.errors import InputError
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS, Products, implements
 from ppdm.net.session import Session
 from ppdm.protocols.columns import Declarations
 from ppdm.rough_sets.attributes import survey
 from ppdm.rough_sets.bayes import BAYES, BayesResult, Learning, learn
-from ppdm.rough_sets.rule_search import MAX_CONDITIONS, PER_CLASS, Rule, check_limits, find_rules
+from ppdm.rough_sets.rule_search import Rule, check_limits, find_rules
 from ppdm.tables.reading import TableLike
 
 MAX_CLASSES = 256
@@ -34,7 +35,7 @@ def rules(
     max_conditions: int = MAX_CONDITIONS,
     reduct: bool = False,
     tolerance: float = 0.0,
-    smoothing: float = 1.0,
+    smoothing: float = SMOOTHING,
     min_count: int = MIN_COUNT,
     columns: Declarations | None = None,
     accept: Sequence[str] = (),

@@ -6,6 +6,7 @@ from typing import get_args
 
 import numpy as np
 
+from ppdm.defaults import MAX_GROUP
 from ppdm.errors import InputError
 from ppdm.tables import arrays, imputation
 from ppdm.tables.changes import Changes
@@ -46,7 +47,7 @@ def clean(
     fill: Fill = "mean",
     constants: Mapping[str, object] | None = None,
     drop_repeats: bool = False,
-    max_group: int = 100,
+    max_group: int = MAX_GROUP,
 ) -> CleanResult:
     """Remove unusable and duplicate rows, fill gaps, and report contradictions.
 

@@ -12,7 +12,9 @@ from ppdm.cli.clusters import ClusterOptions, check_outside
 from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
+from ppdm.defaults import MAX_IDS
 from ppdm.errors import InputError
+from ppdm.net.jobs import MIN_COUNT
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
@@ -39,8 +41,8 @@ def align(
         typer.Option(metavar="FILE", help="Save your common rows, in order. Once per table."),
     ] = None,
     count: Annotated[bool, typer.Option("--count", help="Open only how many are common.")] = False,
-    min_count: Annotated[int, typer.Option(help="Open nothing if fewer are common.")] = 3,
-    max_ids: Annotated[int, typer.Option(help="Most rows an owner may bring.")] = 10_000_000,
+    min_count: Annotated[int, typer.Option(help="Open nothing if fewer are common.")] = MIN_COUNT,
+    max_ids: Annotated[int, typer.Option(help="Most rows an owner may bring.")] = MAX_IDS,
 ) -> None:
     """Find the identifiers that all owners hold, and show no others."""
     if count and output:

@@ -13,6 +13,7 @@ from ppdm import files
 from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
+from ppdm.defaults import ROUNDS
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def boost(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Take its values as categories, even if numbers."),
     ] = None,
-    rounds: Annotated[int, typer.Option(metavar="N", help="Rules to choose per class.")] = 50,
+    rounds: Annotated[int, typer.Option(metavar="N", help="Rules to choose per class.")] = ROUNDS,
     no_products: Annotated[
         bool, typer.Option("--no-products", help="Only add rules; never multiply them.")
     ] = False,

@@ -10,6 +10,7 @@ import typer
 from ppdm import files
 from ppdm.cli.options import LOCAL, Json, Reading, with_options
 from ppdm.cli.output import Report, grid, show
+from ppdm.defaults import MAX_GROUP
 from ppdm.errors import InputError
 
 
@@ -67,7 +68,7 @@ def clean(
     ] = False,
     max_group: Annotated[
         int, typer.Option(metavar="ROWS", help="Stop if the keys link more rows as one record.")
-    ] = 100,
+    ] = MAX_GROUP,
     json: Json = False,
 ) -> None:
     """Remove unusable and duplicate rows, fill gaps, and list every change with its reason."""

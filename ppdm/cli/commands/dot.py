@@ -9,6 +9,7 @@ from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, number
 from ppdm.cli.running import finish, run
 from ppdm.crypto.paillier_sizes import KEY_BITS
+from ppdm.defaults import PRODUCT_BITS
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
@@ -27,7 +28,7 @@ def dot(
         typer.Option(
             metavar="BITS", help="Widest product allowed. Both owners must state the same."
         ),
-    ] = 128,
+    ] = PRODUCT_BITS,
     key_bits: Annotated[
         int, typer.Option(metavar="BITS", help="Size of the Paillier key; at least 2048.")
     ] = KEY_BITS,

@@ -15,6 +15,7 @@ from ppdm.cli.distances import DistanceOptions, distance_option, measured
 from ppdm.cli.options import JOBS, JobOptions, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
+from ppdm.defaults import MIN_K, VOTERS
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,14 +44,16 @@ def knn(
     queries: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The rows to label. Only the asker has any.")
     ] = None,
-    k: Annotated[int, typer.Option("-k", "--k", metavar="K", help="How many neighbours vote.")] = 5,
+    k: Annotated[
+        int, typer.Option("-k", "--k", metavar="K", help="How many neighbours vote.")
+    ] = VOTERS,
     split: Annotated[
         Literal["rows", "columns"],
         typer.Option(help="Whether the tables are stacked, or joined on the names they share."),
     ] = "rows",
     min_k: Annotated[
         int, typer.Option(metavar="K", help="Allow a smaller k. All owners must state it.")
-    ] = 3,
+    ] = MIN_K,
     route: Annotated[
         Literal["batched", "stationary", "mobile"],
         distance_option(

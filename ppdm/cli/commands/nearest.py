@@ -10,6 +10,7 @@ from ppdm.cli.distances import DistanceOptions, measured
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
+from ppdm.defaults import MAX_TRANSFERS
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def nearest(
     k: Annotated[int, typer.Option("-k", "--k", metavar="K", help="How many rows to find.")] = 1,
     max_transfers: Annotated[
         float, typer.Option(metavar="N", help="Most work allowed. All owners must state the same.")
-    ] = 1e9,
+    ] = MAX_TRANSFERS,
 ) -> None:
     """Find the asker's rows that are nearest to one of them, counting other sites' columns too."""
     if row and all_rows:

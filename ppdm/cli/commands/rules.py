@@ -9,6 +9,7 @@ from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.models import ModelOptions, saved_and_reported
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, show
+from ppdm.defaults import MAX_CONDITIONS, PER_CLASS
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,10 +28,12 @@ def rules(
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column to predict.")
     ] = None,
-    per_class: Annotated[int, typer.Option(metavar="N", help="Most rules for each class.")] = 5,
+    per_class: Annotated[
+        int, typer.Option(metavar="N", help="Most rules for each class.")
+    ] = PER_CLASS,
     max_conditions: Annotated[
         int, typer.Option(metavar="N", help="Most conditions in a rule.")
-    ] = 3,
+    ] = MAX_CONDITIONS,
 ) -> None:
     """Find if-then rules with their probabilities, as if the tables were pooled.
 
