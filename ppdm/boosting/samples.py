@@ -12,7 +12,8 @@ from ppdm.boosting.stumps import Features
 from ppdm.errors import GuardError, InputError
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS
 from ppdm.tables.numerals import is_number
-from ppdm.tables.table import MISSING, Table, fold
+from ppdm.tables.table import Table
+from ppdm.tables.values import MISSING, fold
 
 MAX_CLASSES = 64
 

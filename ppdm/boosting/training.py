@@ -25,7 +25,7 @@ from ppdm.net.session import Session
 from ppdm.protocols.align import ALIGN_OPENINGS
 from ppdm.protocols.group import Group
 from ppdm.tables.reading import TableLike, read_table
-from ppdm.tables.table import fold
+from ppdm.tables.values import fold, name_list
 
 MAX_ROUNDS = 10_000
 MAX_ROWS = 5_000_000
@@ -119,9 +119,7 @@ def boost(
         raise InputError(f"rounds must be a whole number from 1 to {MAX_ROUNDS:,}.")
     if scores and test is None:
         raise InputError("Only test rows have scores to open.", hint="Give a test table too.")
-    id, ignore, accept = (
-        [n] if isinstance(n, str) else list(n or ()) for n in (id, ignore, accept)
-    )
+    id, ignore, accept = map(name_list, (id, ignore, accept))
     method = _Method(int(rounds), product_terms, products)
     mine = read_training(read_table(table), target, id, ignore, accept)
     held_out = None if test is None else read_test(read_table(test), target, id, mine)

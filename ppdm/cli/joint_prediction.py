@@ -63,7 +63,7 @@ def _part(
 ) -> Report:
     from ppdm.boosting import prediction
     from ppdm.boosting.parts import Part
-    from ppdm.tables.table import fold
+    from ppdm.tables.values import fold
     from ppdm.tables.writing import check_format, write_table
 
     if output is not None:

@@ -12,9 +12,10 @@ from ppdm.errors import InputError
 from ppdm.net.session import Session
 from ppdm.protocols.census import Reader, words
 from ppdm.protocols.columns import Column, read_columns
-from ppdm.protocols.declarations import Declaration, Declarations, declare, listed
+from ppdm.protocols.declarations import Declaration, Declarations, declare
 from ppdm.tables.partitions import Partitioned
-from ppdm.tables.table import Numbers, Table, fold
+from ppdm.tables.table import Numbers, Table
+from ppdm.tables.values import fold, name_list
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class ColumnRules:
 
     @property
     def names(self) -> list[str]:
-        return names_of([*(self.columns or ()), *listed(self.accept), *listed(self.include)])
+        return names_of([*(self.columns or ()), *name_list(self.accept), *name_list(self.include)])
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -61,8 +62,8 @@ class ColumnRules:
         return replace(
             self,
             columns={name: each for name, each in (self.columns or {}).items() if table.has(name)},
-            accept=[name for name in listed(self.accept) if table.has(name)],
-            include=[name for name in listed(self.include) if table.has(name)],
+            accept=[name for name in name_list(self.accept) if table.has(name)],
+            include=[name for name in name_list(self.include) if table.has(name)],
         )
 
     def spelling(self, session: Session, *tables: Table | None) -> Spelling:
@@ -124,4 +125,4 @@ def refuse_missing(table: Table, name: str, missing: NDArray[np.bool_]) -> None:
 
 def names_of(names: str | Sequence[str]) -> list[str]:
     """Folded column names, sorted."""
-    return sorted({fold(name) for name in listed(names)})
+    return sorted({fold(name) for name in name_list(names)})

@@ -31,7 +31,8 @@ from ppdm.protocols.columns import Declarations, stated
 from ppdm.tables import arrays
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.reading import TableLike, read_table
-from ppdm.tables.table import Table, fold
+from ppdm.tables.table import Table
+from ppdm.tables.values import fold
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from ppdm.neighbors.cells import Spelling, names_of
 from ppdm.net.jobs import Opening, Party
 from ppdm.net.session import Session
 from ppdm.tables import arrays
-from ppdm.tables.table import Table, fold
+from ppdm.tables.table import Table
+from ppdm.tables.values import fold
 
 SCHEMA_OPENING = Opening("columns", to="all owners", what="each site's column names")
 

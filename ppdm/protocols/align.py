@@ -24,6 +24,7 @@ from ppdm.tables.pieces import Pieces, by_bucket, pieces_for
 from ppdm.tables.reading import TableLike
 from ppdm.tables.sorting import sorted_rows
 from ppdm.tables.table import Table
+from ppdm.tables.values import name_list
 
 _COMMON, _COUNT = "common identifiers", "overlap"
 
@@ -228,7 +229,7 @@ def _checksum(listed: Listed) -> int:
 
 
 def _names(table: Partitioned, id: str | Sequence[str]) -> tuple[str, ...]:
-    names = [id] if isinstance(id, str) else id
+    names = name_list(id)
     if not names:
         raise InputError("No identifier column was named.", hint="Name one with --id.")
     return tuple(dict.fromkeys(map(table.find, names)))

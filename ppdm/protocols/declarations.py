@@ -10,7 +10,7 @@ import msgspec
 from ppdm.errors import InputError
 from ppdm.net.messages import to_builtin
 from ppdm.tables.table import Table
-from ppdm.tables.values import canonical
+from ppdm.tables.values import canonical, name_list
 
 Declarations = Mapping[str, Mapping[str, Any]]
 """For each column's name, any of the fields of `Declaration`."""
@@ -33,11 +33,6 @@ class Declaration(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
         return self.accept or self.levels is not None
 
 
-def listed(names: str | Sequence[str]) -> Sequence[str]:
-    """One name stands for a list of one, not for its letters."""
-    return [names] if isinstance(names, str) else names
-
-
 def declare(
     table: Table,
     study: Declarations,
@@ -57,7 +52,7 @@ def declare(
     for name, given in [*(item for item in study.items() if table.has(item[0])), *columns.items()]:
         fields[table.find(name)] |= given
     for flag, names in flags.items():
-        for name in listed(names):
+        for name in name_list(names):
             fields[table.find(name)][flag] = True
     return {name: _parse(name, given, case_sensitive) for name, given in fields.items()}
 

@@ -17,6 +17,7 @@ from ppdm.tables import arrays
 from ppdm.tables.options import ReadingOptions
 from ppdm.tables.reading import TableLike, read_batches, read_table
 from ppdm.tables.table import Table
+from ppdm.tables.values import name_list
 from ppdm.tables.writing import batch_writer, check_format
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def _measure(batches: Iterable[Table], id: str, columns: Sequence[str]) -> Layou
         if any(name.lower().startswith(SEAL) for name in table.names):
             raise InputError("The table is already protected.", hint="Unprotect it first.")
         identifiers(table, id)
-        for name in map(table.find, (id, *([columns] if isinstance(columns, str) else columns))):
+        for name in map(table.find, (id, *name_list(columns))):
             longest[name] = max(longest.get(name, 0), _longest(table, name))
         rows += table.rows
     types = ((name, table.column(name).cells.type) for name in longest)

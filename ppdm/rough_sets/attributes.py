@@ -15,13 +15,12 @@ from ppdm.net.session import Session
 from ppdm.protocols.agreement import AGREEMENT_OPENINGS, Agreed, agree
 from ppdm.protocols.census import Reader, floats
 from ppdm.protocols.columns import Column, Declarations, read_columns, stated
-from ppdm.protocols.declarations import listed
 from ppdm.rough_sets.cuts import CUT_OPENINGS, Distribution, bin_codes, bin_labels, find_cuts
 from ppdm.tables import arrays
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.reading import TableLike
 from ppdm.tables.table import Table
-from ppdm.tables.values import MISSING
+from ppdm.tables.values import MISSING, name_list
 
 PREPARATION_OPENINGS = (*AGREEMENT_OPENINGS, *CUT_OPENINGS)
 
@@ -99,7 +98,7 @@ def survey(
     """Check one's own decision table. Nothing is sent."""
     whole = read_partitioned(table)
     target = whole.find(target)
-    mine = whole.drop(session.ignoring(whole, listed(ignore)))
+    mine = whole.drop(session.ignoring(whole, name_list(ignore)))
     if not mine.has(target):
         raise InputError(f"The target {target!r} is also ignored.", hint="Do not ignore it.")
     if len(mine.names) == 1:

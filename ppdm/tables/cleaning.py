@@ -14,8 +14,8 @@ from ppdm.tables.duplicates import RULES, Codes, Matcher, Rows
 from ppdm.tables.imputation import Fill
 from ppdm.tables.layout import INDEX_NAMES
 from ppdm.tables.reading import TableLike, read_table
-from ppdm.tables.table import MISSING, Table
-from ppdm.tables.values import canonical, names_an_id, written
+from ppdm.tables.table import Table
+from ppdm.tables.values import MISSING, canonical, name_list, names_an_id, written
 
 Names = str | Sequence[str]
 
@@ -219,10 +219,7 @@ class _Cleaning:
 
 def _roles(table: Table, *roles: Names) -> list[list[str]]:
     """Each role's columns in the table's spelling. No column may have two roles."""
-    found = [
-        list(dict.fromkeys(map(table.find, [names] if isinstance(names, str) else names)))
-        for names in roles
-    ]
+    found = [list(dict.fromkeys(map(table.find, name_list(names)))) for names in roles]
     for name in table.names:
         if sum(name in names for names in found) > 1:
             raise InputError(

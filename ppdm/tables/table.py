@@ -17,12 +17,12 @@ from ppdm.tables.column import Categories, Column, Kind
 from ppdm.tables.hashing import hash_texts, mix
 from ppdm.tables.notation import Notation
 from ppdm.tables.numerals import Numbers
-from ppdm.tables.values import MISSING, as_text, fold
+from ppdm.tables.values import as_text, fold
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["MISSING", "Categories", "Kind", "Numbers", "Origin", "Table", "fold"]
+__all__ = ["Categories", "Kind", "Numbers", "Origin", "Table"]
 
 _HASHED_ROWS = 2**18
 

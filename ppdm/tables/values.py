@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -36,6 +36,13 @@ _INVISIBLE = "\ufeff\u200b"
 def fold(name: object) -> str:
     """The canonical form of a column name: letter case, accents' encoding and spacing aside."""
     return _casefold(" ".join(re.sub(_GUARDED, r"\1", trim(str(name))).split()))
+
+
+def name_list(names: str | Iterable[str] | None) -> list[str]:
+    """One name stands for a list of one, not for its letters."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(names)
 
 
 def names_an_id(name: str) -> bool:
