@@ -42,7 +42,12 @@ KNN = Job(
             what="which keys join, as opaque numbers, and their row counts up to k",
             when=_JOIN,
         ),
-        Opening("query columns", to="each site", what="its own columns of the queries", when=_JOIN),
+        Opening(
+            "query columns",
+            to="each site",
+            what="the queries' values in the site's own columns",
+            when=_JOIN,
+        ),
         Opening("queries", to="every site", what="the queries", when=_SUMMARIES),
         Opening(
             "summaries",
@@ -86,11 +91,15 @@ NEAREST = Job(
             what="which keys join, as opaque numbers, and the asker's row counts up to k + 1",
         ),
         Opening("targets", to="all owners", what="the keys of each row asked about, as numbers"),
-        Opening("nearest rows", to="the asker", what="its k nearest rows to each, in order"),
+        Opening(
+            "nearest rows",
+            to="the asker",
+            what="the asker's k nearest rows to each row asked about, in order",
+        ),
         Opening(
             "replies",
             to="a site's parent in the join tree, and so the asker",
-            what="its least squared distance for each pair of keys",
+            what="a site's least squared distance for each pair of keys",
             when=_SUMMARIES,
         ),
     ),

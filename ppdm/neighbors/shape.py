@@ -19,7 +19,7 @@ from ppdm.tables.table import Table
 COMMON_VALUES_OPENING = Opening(
     "common values",
     to="the sites that share a column",
-    what="the values of that column that all of them have",
+    what="for each shared column, the values found at every site that has the column",
 )
 
 

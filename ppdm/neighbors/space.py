@@ -44,7 +44,8 @@ SPACE_OPENINGS = (
 QUERY_SCALE_OPENING = Opening(
     "query scales",
     to="all owners",
-    what="those places and bounds, raised only where a query goes beyond every site's",
+    what="per feature, the sites' decimal places and bounds, raised only where a query goes "
+    "beyond every site's",
 )
 
 

@@ -44,7 +44,7 @@ ALIGN = Job(
         Opening(
             _COUNT,
             to="all owners",
-            what="in place of the identifiers, their number, or only that it is under min_count",
+            what="how many identifiers all owners hold, or only that they are fewer than min_count",
             when="count",
         ),
     ),

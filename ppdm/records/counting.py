@@ -24,7 +24,11 @@ COUNT = Job(
             to="all owners",
             what="which of the selected clusters hold at least min_count people in all",
         ),
-        Opening("cluster sizes", to="all owners", what="the pooled size of each of those"),
+        Opening(
+            "cluster sizes",
+            to="all owners",
+            what="the pooled size of each selected cluster of at least min_count people",
+        ),
     ),
     hidden="each site's part and number of people, smaller clusters, identifiers and readings",
     gives_away="A size minus your own part is the others', so of two sites each learns the "

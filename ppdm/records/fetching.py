@@ -33,13 +33,14 @@ FETCH = Job(
         Opening(
             changes.LABEL,
             to="the asker",
-            what="each pseudonym in those clusters, with its bands and its site",
+            what="each pseudonym in the selected clusters of at least min_count people, with its "
+            "bands and its site",
         ),
         Opening(
             changes.WANTED,
             to="each site",
-            what="which of its own pseudonyms the asker already has, in the clusters where it has "
-            "min_count people itself",
+            what="which of the site's own pseudonyms the asker already has, in the clusters where "
+            "the site itself has min_count people",
         ),
     ),
     hidden="identifiers, exact readings, times, demographics and smaller clusters",
