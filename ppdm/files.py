@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -75,6 +75,19 @@ def check_output(path: PathLike, *inputs: PathLike, mark: str = "") -> None:
                 f"{target} already holds another kind of file, which would be lost.",
                 hint="Choose another name for the output, or delete that file first.",
             )
+
+
+def check_outputs(outputs: Iterable[Path | None], *inputs: PathLike) -> None:
+    """`check_output` for each output that is given, and refuse two that would be one file."""
+    taken = set()
+    for path in filter(None, outputs):
+        check_output(path, *inputs)
+        if (name := str(path.resolve()).casefold()) in taken:  # Many file systems ignore case.
+            raise InputError(
+                f"Two outputs have the same name, so they would be the same file: {path}.",
+                hint="Give each output a file of its own.",
+            )
+        taken.add(name)
 
 
 @contextmanager

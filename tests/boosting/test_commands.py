@@ -53,6 +53,7 @@ def test_train_save_and_predict(folder):
     [
         (["--test", "a_test.csv"], "once per table"),
         (["--model", "m.json", "--model", "./m.json"], "same name"),
+        (["--model", "m.json", "--model", "M.json"], "same name"),
         (["--report", "a.csv"], "also an input"),
     ],
 )

@@ -47,10 +47,8 @@ def align(
     """Find the identifiers that all owners hold, and show no others."""
     if count and output:
         raise InputError("--count opens no identifiers to save.", hint="Drop --count or --output.")
-    if len({path.resolve() for path in output or []}) < len(output or []):
-        raise InputError("Two owners have the same --output.", hint="Give each its own file.")
+    files.check_outputs([*(output or ()), options.receipt], *tables)
     for path in output or []:
-        files.check_output(path, *tables)
         check_outside(path, tables)
     settings = {"id": id, "count": count, "min_count": min_count, "max_ids": max_ids}
     parts = [

@@ -1,7 +1,6 @@
 """`ppdm boost`: one classifier from the columns of several owners."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,6 @@ from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
 from ppdm.defaults import ROUNDS
-from ppdm.errors import InputError
 
 if TYPE_CHECKING:
     from ppdm.boosting.training import BoostResult
@@ -66,7 +64,7 @@ def boost(
     ] = False,
 ) -> None:
     """Train one classifier on columns that different owners hold about the same people."""
-    _check_outputs([*(model or ()), report, options.receipt], [*tables, *(test or ())])
+    files.check_outputs([*(model or ()), report, options.receipt], *tables, *(test or ()))
     for path in model or ():
         files.check_output(path, mark="ppdm boosting part")
     if report is not None:
@@ -93,17 +91,6 @@ def boost(
     if not model:
         lines.append("The model was not saved: --model FILE keeps your part for `ppdm predict`.")
     finish(replace(shown, lines=lines), options)
-
-
-def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None:
-    paths = [path for path in outputs if path is not None]
-    for path in paths:
-        files.check_output(path, *inputs)
-    if len({os.path.normcase(path.resolve()) for path in paths}) < len(paths):
-        raise InputError(
-            "Two outputs have the same name, so one would be lost.",
-            hint="Give each --model, --report and --receipt a file of its own.",
-        )
 
 
 def _part(

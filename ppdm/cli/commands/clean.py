@@ -78,11 +78,9 @@ def clean(
 
     files.check_output(output, table)
     report = report or output.with_name(f"{Path(output.name.removesuffix('.gz')).stem}.changes.csv")
-    files.check_output(report, table)
+    files.check_outputs([output, report], table)
     check_format(output)
     check_format(report)
-    if str(report.resolve()).casefold() == str(output.resolve()).casefold():
-        raise InputError("--report and --output are the same file.", hint="Give two names.")
     if not all("=" in setting for setting in constant):
         raise InputError("A --constant names no column.", hint="Write it as COLUMN=VALUE.")
 
