@@ -60,7 +60,9 @@ class Measure:
 
     def __post_init__(self) -> None:
         places, step = self.places, self.distance_step
-        if places is not None and not (isinstance(places, int) and 0 <= places <= MAX_PLACES):
+        if places is not None and not (
+            isinstance(places, int | np.integer) and 0 <= places <= MAX_PLACES
+        ):
             raise InputError(
                 f"places must be a whole number from 0 to {MAX_PLACES}.",
                 hint="Leave it out to keep as many decimal places as fit.",

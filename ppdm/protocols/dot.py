@@ -73,7 +73,7 @@ def dot(
              of several limbs per entry, and a few rounds per limb follow.
     """
     check_key_bits(key_bits)
-    if not isinstance(max_bits, int) or not 1 <= max_bits <= MAX_BITS:
+    if not isinstance(max_bits, int | np.integer) or not 1 <= max_bits <= MAX_BITS:
         raise InputError(f"max_bits must be a whole number from 1 to {MAX_BITS}.")
     if len(session.owners) != 2:
         raise InputError(

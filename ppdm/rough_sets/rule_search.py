@@ -47,7 +47,7 @@ class _Condition(NamedTuple):
 
 def check_limits(per_class: int, max_conditions: int) -> None:
     for name, value in ("per_class", per_class), ("max_conditions", max_conditions):
-        if not isinstance(value, int) or value < 1:
+        if not isinstance(value, int | np.integer) or value < 1:
             raise InputError(f"{name} must be a whole number, at least 1.")
 
 
