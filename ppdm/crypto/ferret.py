@@ -23,6 +23,7 @@ BASE = _DIMENSION + TREES * DEPTH
 """One expansion turns this many transfers into TREES * 2**DEPTH."""
 
 _EVEN = np.uint64(2**64 - 2)
+_Places = NDArray[np.int64]
 
 
 class Expansion:
@@ -51,20 +52,17 @@ class Expansion:
 
     def receive(self, message: Blocks) -> Blocks:
         """The receiver's next transfers: its trees differ by delta at one leaf each."""
-        trees = np.arange(message.shape[1])
-        levels = self._take(len(trees))
+        trees = message.shape[1]
+        levels = self._take(trees)
         goes_right = 1 - (levels[..., 0] & 1).astype(np.int64)
         levels ^= message
-        nodes = np.empty((1 << DEPTH, len(trees), 2), np.uint64)
+        nodes = np.empty((1 << DEPTH, trees, 2), np.uint64)
         nodes[:2] = levels[0]
         noisy = goes_right[0].copy()
         for level in range(1, DEPTH):
-            repair = levels[level] ^ self._grow(nodes, level)
-            nodes[noisy, trees] ^= repair
-            nodes[noisy + (1 << level), trees] ^= repair
-            noisy += goes_right[level] << level
+            _repair(nodes, levels[level] ^ self._grow(nodes, level), noisy, goes_right, level)
         transfers = self._encode(nodes)
-        transfers[noisy * len(trees) + trees, 0] ^= np.uint64(1)
+        transfers[noisy * trees + np.arange(trees), 0] ^= np.uint64(1)
         return transfers
 
     def _take(self, trees: int) -> Blocks:
@@ -117,12 +115,21 @@ def _split(nodes: Blocks, mixed: Blocks, encrypted: Blocks, sums: Blocks) -> Non
 
 
 @kernel
+def _repair(nodes: Blocks, errors: Blocks, noisy: _Places, goes_right: _Places, level: int) -> None:
+    """Mend the two children of each tree's noisy node. One of them becomes the next."""
+    for tree in range(len(noisy)):
+        for child in (noisy[tree], noisy[tree] + (1 << level)):
+            nodes[child, tree, 0] ^= errors[tree, 0]
+            nodes[child, tree, 1] ^= errors[tree, 1]
+        noisy[tree] += goes_right[level, tree] << level
+
+
+@kernel
 def _add_code(leaves: Blocks, secret: Blocks, picks: NDArray[np.uint16]) -> None:
-    one = np.uint64(1)
     for leaf in range(leaves.size // 2):
         low, high = leaves[2 * leaf] & _EVEN, leaves[2 * leaf + 1]
         for entry in range(_WEIGHT):
-            at = np.uint64(picks[_WEIGHT * leaf + entry]) << one
+            at = np.uint64(picks[_WEIGHT * leaf + entry]) << np.uint64(1)
             low ^= secret[at]
-            high ^= secret[at + one]
+            high ^= secret[at + np.uint64(1)]
         leaves[2 * leaf], leaves[2 * leaf + 1] = low, high
