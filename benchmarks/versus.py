@@ -107,7 +107,7 @@ def knn(rng, stored):
     np.savez(stored, *inputs, owners=[0, 1, 0, 1, 0], expected=expected)
 
     table = pd.DataFrame(rows).add_prefix("x").assign(label=classes)
-    for trust, protocol, ring, goal in ("none", "CHEETAH", "32", 4), ("dealer", "SEMI2K", "64", 1):
+    for trust, protocol, goal in ("none", "CHEETAH", 4), ("dealer", "SEMI2K", 1):
         ours = _ours(
             ppdm.knn,
             [table[:5000], table[5000:]],
@@ -117,7 +117,7 @@ def knn(rng, stored):
             target="label",
             k=5,
         )
-        theirs = _spu("knn", protocol, ring, stored)
+        theirs = _spu("knn", protocol, "64", stored)  # Its top_k hangs on a ring of 32 bits.
         yield Duel(f"`knn`, 10 of 10,000 x 16, `{trust}`", f"SPU {protocol}", goal, ours, theirs)
 
 

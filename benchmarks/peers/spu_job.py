@@ -69,7 +69,7 @@ def intersect(link, paths):
             protocol=psi.parse_protocol("PROTOCOL_RR22"), receiver_rank=0
         ),
         input_params=psi.InputParams(path=paths[link.rank], selected_keys=["id"], keys_unique=True),
-        output_params=psi.OutputParams(path=f"common{link.rank}.csv", disable_alignment=True),
+        output_params=psi.OutputParams(path=f"{paths[link.rank]}.common", disable_alignment=True),
     )
     start = time.perf_counter()
     count = psi.psi_execute(config, link).intersection_count
@@ -108,7 +108,8 @@ def run_both(work, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         ports = [a.getsockname()[1], b.getsockname()[1]]
     with multiprocessing.get_context("spawn").Pool(2) as pool:
-        both = pool.starmap(party, [(rank, ports, work, *arguments) for rank in (0, 1)], 1)
+        calls = [(rank, ports, work, *arguments) for rank in (0, 1)]
+        both = pool.starmap_async(party, calls, 1).get(timeout=180)
     seconds, received, outputs = zip(*both, strict=True)
     return max(seconds), sum(received), list(outputs)
 

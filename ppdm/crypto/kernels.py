@@ -40,3 +40,11 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Notice())
+
+
+@kernel
+def _nothing() -> None:
+    pass
+
+
+_nothing()  # The first call sets numba up. Do that now, and not while a peer waits.
