@@ -19,7 +19,9 @@ def seconds(figures):
 
 
 def megabytes(count):
-    return f"{count / 1e6:.{1 if count < 1e7 else 0}f}" if count else ""
+    if count < 1e5:
+        return "under 0.1" if count else ""
+    return f"{count / 1e6:.{1 if count < 1e7 else 0}f}"
 
 
 def row(*cells):

@@ -70,7 +70,7 @@ def _vectors(rows):
 def generated():
     queries = {"queries": numbers(10).drop(columns="label")}
     for rows in 1000, 10**6, 10**7:
-        yield Case("dot", f"{rows:,} bytes", _vectors(rows))
+        yield Case("dot", f"{rows:,} entries of 8 bits", _vectors(rows))
     for rows in 1000, 10**6:
         yield Case("sum", f"{rows:,} x 16", _rows(numbers, rows), {"ignore": ["label"]})
     for rows in 200, 10_000, 100_000:
@@ -145,7 +145,7 @@ def on_real_tables():
 
 
 BETWEEN_CITIES = (
-    "`dot`, 1,000,000 bytes",
+    "`dot`, 1,000,000 entries of 8 bits",
     "`sum`, 1,000 x 16",
     "`reduct`, mushroom",
     "`reduct`, mushroom, `dealer`",

@@ -26,8 +26,9 @@ def describe(receipt: "Receipt") -> Iterator[str]:
     yield f"  Trust model: {receipt.trust}. {receipt.trust_statement}"
     yield "  Public: the settings, and any column names and row counts."
     by_audience: dict[tuple[str, ...], list[str]] = {}
-    for revealed in receipt.revealed:
-        by_audience.setdefault(revealed.to, []).append(revealed.what)
+    for what in dict.fromkeys(revealed.what for revealed in receipt.revealed):
+        learners = {party for each in receipt.revealed if each.what == what for party in each.to}
+        by_audience.setdefault(tuple(p for p in receipt.parties if p in learners), []).append(what)
     for audience, items in sorted(by_audience.items(), key=lambda entry: -len(entry[0])):
         yield f"  Opened to {listed(audience)}:"
         yield from (f"    - {what}" for what in items)
