@@ -1,6 +1,5 @@
 """Private set intersection: the keys that every member holds."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -16,6 +15,7 @@ from ppdm.protocols.group import Bits, Group
 from ppdm.protocols.lanes import Pair
 from ppdm.protocols.logic import all_
 from ppdm.protocols.lookups import held_by_others
+from ppdm.protocols.shards import fullest_part, require_fit
 from ppdm.protocols.slots import KeySets, Seating
 
 Sizes = Mapping[Party, int]
@@ -93,9 +93,9 @@ def _plainly_enough(group: Group, keys: Keys, sizes: Sizes, label: str, min_coun
         return True
     for rarity in (512, 16):
         if min(sizes[member] for member in group.members) >= _FEWEST_SAMPLED * rarity:
-            means = {member: sizes[member] // rarity for member in group.members}
-            bounds = {member: mean + 4 * math.isqrt(mean) for member, mean in means.items()}
-            sample = keys[keys[:, 1] < 2**64 // rarity][: bounds[group.session.me]]
+            bounds = {member: fullest_part(sizes[member], rarity) for member in group.members}
+            sample = keys[keys[:, 1] < 2**64 // rarity]
+            require_fit(sample, bounds[group.session.me])
             if _enough(group, common_slots(group, sample, bounds)[0], label, min_count):
                 return True
     return False

@@ -53,9 +53,13 @@ class Dealing:
         return by_bucket(BlockCipher(self.seed)(keys)[:, 0], self.count)
 
     def bound(self, size: int) -> int:
-        """The most that a shard gets of `size` distinct keys, by Bernstein's inequality."""
-        mean, slack = size / self.count, _LOG_ODDS / 3
-        return min(size, math.ceil(mean + slack + math.sqrt(slack**2 + 2 * mean * _LOG_ODDS)))
+        return fullest_part(size, self.count)
+
+
+def fullest_part(size: int, parts: int) -> int:
+    """The most that one of `parts` random parts gets of `size` keys, by Bernstein's inequality."""
+    mean, slack = size / parts, _LOG_ODDS / 3
+    return min(size, math.ceil(mean + slack + math.sqrt(slack**2 + 2 * mean * _LOG_ODDS)))
 
 
 def shards_for(size: int, per_shard: int) -> int:
