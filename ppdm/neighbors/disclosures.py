@@ -106,7 +106,9 @@ NEAREST = Job(
     hidden="distances, other sites' values, and keys that some holder lacks",
     gives_away="Many rankings fix a hidden column up to shift and scale, so each row asked about "
     "counts as a query, within `max_queries` and each site's budget. "
-    "Replies fix it up to shift and sign at once.",
+    "Replies fix it up to shift and sign at once. "
+    "A site stops if it would have to measure over 2 billion pairs of its own rows, which tells "
+    "the others that it has many rows for those keys.",
     asker_only=("rows",),
     cost=_cost,
     query_cost=_query_cost,
