@@ -1,5 +1,19 @@
 """Every error ppdm raises on purpose. None may quote a private value: errors get forwarded."""
 
+import re
+
+# A URL's user and password, also once a path has lost one of its slashes; a password given as a
+# parameter; and an invite.
+_SECRETS = re.compile(
+    r"(?<=[\w+]{2}:[/\\]).+(?=@)|(?i:(?:(?<=password)|(?<=passwd)|(?<=pwd))(?:=|%3D).+)|(?<=ppdm1:)\S{8,}",
+    re.DOTALL,
+)
+
+
+def without_secrets(text: str) -> str:
+    """Mask any secret in a message. One that is typed in the wrong place gets quoted as a name."""
+    return _SECRETS.sub("***", text)
+
 
 class PpdmError(Exception):
     """A failure with a cause, a remedy and the exit status the command line gives it."""
@@ -7,6 +21,7 @@ class PpdmError(Exception):
     status = 2
 
     def __init__(self, message: str, hint: str = "") -> None:
+        message = without_secrets(message)
         super().__init__(message, hint)
         self.message = message
         self.hint = hint

@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,20 @@ def data():
 def own_home(tmp_path_factory, monkeypatch):
     """Keep every test away from the user's ledger and policy."""
     monkeypatch.setenv("PPDM_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def full_disk():
+    """In `with full_disk(n):` no file can grow past n bytes, as after `ulimit -f`."""
+    resource = pytest.importorskip("resource")
+
+    @contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited

@@ -14,7 +14,7 @@ from tests.boosting import people
 from tests.neighbors.tables import columns
 from tests.oracles import boosting, neighbors, records, reducts
 from tests.oracles.bayes import PlainBayes
-from tests.records.sites import deal, pressure, sizes
+from tests.records.sites import deal, fetched_as, pressure, sizes
 
 TRUST = ["none", "dealer", "trusted"]
 CHECKS = {}
@@ -153,7 +153,7 @@ def registry(run, owners, rng, folder):
 
     asker, *_ = run(fetch, *stores, where="sbp > 140")
     assert {r.pseudonym: tuple(r.bands.values()) for r in asker.records} == {
-        stores[site].person(person).pseudonym: cluster
+        fetched_as(stores[site], person, site): cluster
         for site, person, cluster in records.answer(plain, lambda highest: highest["sbp"] > 140)
     }
 

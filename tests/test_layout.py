@@ -13,9 +13,9 @@ LAYERS = [
     ["protocols"],
     ["net"],
     ["crypto", "tables"],
-    ["formats"],
+    ["formats", "outputs"],
     ["pages", "files"],
-    ["errors", "defaults", "version"],
+    ["errors", "defaults", "limits", "version"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

@@ -1,5 +1,6 @@
 """A rehearsal of the user's own job: what each party would learn, and the small cells in it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -46,6 +47,11 @@ class Learned:
     """One per opening; None if they are hashes or filters."""
 
     @property
+    def amount(self) -> str:
+        """How much was opened, for a reader who may not see it."""
+        return "in coded form" if self.values is None else f"{_leaves(self.values):,}"
+
+    @property
     def shown(self) -> str:
         if self.values is None:
             return "(sent in coded form)"
@@ -59,6 +65,8 @@ class Exposure:
     printed: Sequence[str]
     learned: list[Learned]
     small_cells: list[str]
+    small_cells_by_column: dict[str, int]
+    """How many of those each column has, or the result as a whole. It names no value."""
 
 
 @dataclass(frozen=True)
@@ -92,56 +100,62 @@ def rehearse(
     assert receipt is not None
     views: dict[Party, View] = {each.me: each.view for each in sessions if each.view}
     words = {each.label: each.what for each in receipt.revealed}
-    owners = [
-        Exposure(
-            party,
-            outcome.fields,
-            outcome.lines,
-            [
-                Learned(label, words[label], None if label in _ENCODED else values)
-                for label, values in opened_to(views[party]).items()
-            ],
-            list(_small_cells(party, receipt, outcome.fields, others_counts.get(party))),
-        )
-        for party, outcome in zip(views, outcomes, strict=False)
-    ]
+    owners = []
+    for party, outcome in zip(views, outcomes, strict=False):
+        learned = [
+            Learned(label, words[label], None if label in _ENCODED else values)
+            for label, values in opened_to(views[party]).items()
+        ]
+        small = list(_small_cells(party, receipt, outcome.fields, others_counts.get(party)))
+        cells, places = [cell for _, cell in small], Counter(place for place, _ in small)
+        owners.append(Exposure(party, outcome.fields, outcome.lines, learned, cells, dict(places)))
     return outcomes, Rehearsal(JOBS[receipt.job], receipt, owners, flow_of(views))
+
+
+def _leaves(value: Any) -> int:
+    """How many single values some plain data holds."""
+    if isinstance(value, dict | list):
+        return sum(map(_leaves, value.values() if isinstance(value, dict) else value))
+    return 1
 
 
 def _small_cells(
     party: Party, receipt: Receipt, fields: Mapping[str, Any], others: Words | None
-) -> Iterator[str]:
-    """Small groups of the other owners' people, of whom this party learns something."""
+) -> Iterator[tuple[str, str]]:
+    """Small groups of the others' people, of whom this party learns something: where, and which."""
     peers = " and ".join(owner for owner in receipt.rows if owner != party)
     if others is not None:
-        for cell, count in zip(_cell_names(fields), np.ravel(others).tolist(), strict=True):
+        for (place, cell), count in zip(
+            _cell_names(fields), np.ravel(others).tolist(), strict=True
+        ):
             if 0 < count < SMALL:
-                yield f"{cell}: {count} at {peers}"
+                yield place, f"{cell}: {count} at {peers}"
     elif receipt.job == "records fetch":
         for cluster in fields["clusters"]:
-            if cluster["size"] < SMALL:
-                yield f"{_bands(cluster)}: {cluster['size']} in all, each with a pseudonym"
+            if (size := cluster["size"]) < SMALL:
+                yield "clusters", f"{_bands(cluster)}: {size} in all, each with a pseudonym"
     elif receipt.job == "align":
         if fields["count"] < SMALL:
-            yield f"common identifiers: {fields['count']}"
+            yield "the result", f"common identifiers: {fields['count']}"
     elif receipt.job in ("sum", "dot"):
         rows = sum(count for owner, count in receipt.rows.items() if owner != party)
         if rows < SMALL:
-            yield f"rows behind the result: {rows} at {peers}"
+            yield "the result", f"rows behind the result: {rows} at {peers}"
 
 
-def _cell_names(fields: Mapping[str, Any]) -> list[str]:
-    """In the order in which the job pools its counts."""
+def _cell_names(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each cell's column and name, in the order in which the job pools its counts."""
     if "model" not in fields:
-        return [_bands(cluster) for cluster in fields["clusters"]]
+        return [("clusters", _bands(cluster)) for cluster in fields["clusters"]]
     model = fields["model"]
     conditions = [
-        f"{column['name']} = {value or '(missing)'}, "
+        (column["name"], f"{column['name']} = {value or '(missing)'}, ")
         for column in model["columns"]
         for value in sorted(column["counts"])
     ]
+    conditions.append((model["target"], ""))
     classes = [f"{model['target']} = {label}" for label in model["labels"]]
-    return [condition + name for condition in (*conditions, "") for name in classes]
+    return [(column, condition + name) for column, condition in conditions for name in classes]
 
 
 def _bands(cluster: Mapping[str, Any]) -> str:

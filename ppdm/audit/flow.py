@@ -10,7 +10,12 @@ from ppdm.net.memory import View
 
 _Arrow = tuple[int, int, str]
 
-_PUBLIC = {"job": "job and settings", "tally": "receipt", "request": "sizes"}
+_PUBLIC = {
+    "job": "job and settings",
+    "tally": "receipt",
+    "request": "sizes",
+    "columns alike": "columns agree",
+}
 
 
 def flow_of(views: Mapping[Party, View]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ import numpy as np
 
 from ppdm.audit.patches import enlist
 from ppdm.audit.randomness import Sample
-from ppdm.crypto.base_ot import POINT_BYTES
+from ppdm.crypto.blinding import POINT_BYTES
 from ppdm.crypto.packing import Words
 from ppdm.crypto.paillier_sizes import KEY_BITS
 from ppdm.crypto.streams import derive
@@ -151,7 +151,7 @@ class RecordedSession(MemorySession):
         data = np.frombuffer(value, np.uint8)
         if label == "extension":  # One bit of each row is always zero.
             data = data.reshape(-1, 16)[:, 1:]
-        elif label in ("base key", "base choices"):
+        elif label in ("base key", "base choices", "blinded names"):
             points = data.reshape(-1, POINT_BYTES)
             if not all(map(_on_curve, points)):
                 self.trace.problems.append(f"{name}: a decoy can be told from a real key")

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import msgspec
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.boosting.stumps import Rule
 from ppdm.formats import JsonFile, to_json
+from ppdm.outputs import FileKind
 
 FORMAT = "ppdm boosting part"
 VERSION = 1
@@ -111,7 +112,7 @@ class Part(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     def save(self, path: files.PathLike) -> None:
         """Write JSON that only the file's owner can read."""
-        files.write(path, to_json(self), private=True)
+        outputs.write(path, FileKind.MODEL_PART, to_json(self))
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Part":

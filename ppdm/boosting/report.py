@@ -1,7 +1,8 @@
 """One owner's view of a boosting run, as an HTML page."""
 
-from ppdm import files, pages
+from ppdm import files, outputs, pages
 from ppdm.boosting.training import BOOST, BoostResult
+from ppdm.outputs import FileKind
 
 
 def write_report(result: BoostResult, path: files.PathLike) -> None:
@@ -15,4 +16,4 @@ def write_report(result: BoostResult, path: files.PathLike) -> None:
         openings=[each for each in BOOST.opens if each.label in opened],
         hidden=BOOST.hidden,
     )
-    files.write(path, page, private=True)
+    outputs.write(path, FileKind.PAGE, page)

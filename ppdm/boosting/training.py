@@ -39,7 +39,7 @@ BOOST = Job(
             "layout",
             "all owners",
             "who has the labels, the number of classes, how many numeric and other columns each "
-            "owner has, the names of ignored and accepted columns, and the test tables' row counts",
+            "owner has, the names of accepted columns, and the test tables' row counts",
         ),
         *ALIGN_OPENINGS,
         *ROUND_OPENINGS,
@@ -75,8 +75,8 @@ class BoostResult:
 class _Layout(msgspec.Struct, frozen=True):
     classes: Annotated[int, msgspec.Meta(ge=0, le=MAX_CLASSES)]
     numeric: list[bool]
-    named: list[str]
-    """Those of my columns that I was told to ignore or accept."""
+    accepted: list[str]
+    """Those of my columns that I was told to accept."""
     test_rows: Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -121,12 +121,14 @@ def boost(
         raise InputError("Only test rows have scores to open.", hint="Give a test table too.")
     id, ignore, accept = map(name_list, (id, ignore, accept))
     method = _Method(int(rounds), product_terms, products)
-    mine = read_training(read_table(table), target, id, ignore, accept)
+    whole = read_table(table)
+    mine = read_training(whole, target, id, ignore, accept)
+    session.ignoring(whole, ignore)
     held_out = None if test is None else read_test(read_table(test), target, id, mine)
     layout = _Layout(
         len(mine.classes),
         [column.levels is None for column in mine.features.columns.values()],
-        [fold(name) for name in (*ignore, *accept) if mine.table.has(name)],
+        [fold(name) for name in accept if whole.has(name)],
         held_out.table.rows if held_out else 0,
     )
 
@@ -134,7 +136,7 @@ def boost(
     settings |= {"scores": scores, **vars(method)}
     with session.job(BOOST, settings=settings, table=mine.table) as run:
         layouts = session.announce("layout", layout, _Layout)
-        label_owner = _check_layouts(layouts, target, [*ignore, *accept])
+        label_owner = _check_layouts(layouts, target, accept)
         rows = mine.people.common(session, run.rows, MIN_ROWS)
         _check_size(len(rows), sum(len(each.numeric) for each in layouts.values()))
         # Match the test rows first: if too few are common, no training is wasted.
@@ -214,13 +216,16 @@ def _predict_alone(
     mine: Sample, rows: NDArray[np.int64], test: Features, layout: _Layout, method: _Method
 ) -> NDArray[np.int64] | None:
     """The label owner's baseline: the same code, in a session of its own with nobody else in it."""
+    assert mine.labels is not None
+    if not layout.numeric:  # With no column of its own, it can only guess the commonest class.
+        return np.full(test.rows, np.bincount(mine.labels[rows]).argmax())
     (session,) = memory_sessions(1, "none")
     with session, session.job(BOOST, settings={"test": True}, rows=len(rows)):
         models = _fit(session, mine, rows, {session.me: layout}, method)
         return classify(Group(session), models, test, session.me, False)[0]
 
 
-def _check_layouts(layouts: dict[Party, _Layout], target: str, named: Sequence[str]) -> Party:
+def _check_layouts(layouts: dict[Party, _Layout], target: str, accept: Sequence[str]) -> Party:
     """Return the label owner."""
     labelled = [owner for owner, layout in layouts.items() if layout.classes]
     if not labelled:
@@ -232,11 +237,11 @@ def _check_layouts(layouts: dict[Party, _Layout], target: str, named: Sequence[s
             f"{' and '.join(labelled)} each have the target column {target}.",
             hint="Exactly one owner holds the labels; the others must remove that column.",
         )
-    for name in named:
-        if not any(fold(name) in layout.named for layout in layouts.values()):
+    for name in accept:
+        if not any(fold(name) in layout.accepted for layout in layouts.values()):
             raise InputError(
                 f"No owner both has a column named {name} and named it.",
-                hint="Check its spelling. Only the owner of a column can ignore or accept it.",
+                hint="Check its spelling. Only the owner of a column can accept it.",
             )
     return labelled[0]
 

@@ -1,31 +1,18 @@
 """The options of the jobs that can run on a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from ppdm.cli.options import Reading
+from ppdm.cli.options import Reading, panel
 from ppdm.errors import InputError
 
 if TYPE_CHECKING:
     from ppdm.tables.partitions import Partitioned
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Cluster")
-
-
-def check_outside(output: Path, tables: Sequence[str]) -> None:
-    """Refuse an output that would replace a file of a table in a folder, or become one."""
-    for folder in map(Path, tables):
-        if folder.resolve() in output.resolve().parents:
-            raise InputError(
-                f"{output} is inside the table {folder}.", hint="Write it to another folder."
-            )
+_option = panel("Cluster")
 
 
 @dataclass(frozen=True)
@@ -51,8 +38,14 @@ class ClusterOptions:
         _option("--cluster-host", "HOST", "Where the others reach them, if not at their address."),
     ] = None
 
+    insecure: Annotated[
+        bool, _option("--cluster-insecure", None, "Allow one with no TLS, or an open dashboard.")
+    ] = False
+
     def __post_init__(self) -> None:
-        given = [name for name, value in vars(self).items() if value is not None]
+        given = [
+            name for name, value in vars(self).items() if value is not None and value is not False
+        ]
         if given and self.scheduler is None:
             raise InputError(f"--cluster-{given[0]} only works with --cluster.", hint="Add it.")
 

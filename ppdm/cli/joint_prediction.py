@@ -10,7 +10,6 @@ from ppdm.cli.options import JobOptions, panel
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
 from ppdm.errors import InputError
-from ppdm.files import check_output
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
@@ -44,8 +43,6 @@ def predict_jointly(
             "Each model part needs a table after it.",
             hint="Give PART TABLE or, to rehearse, PART TABLE PART TABLE ...",
         )
-    if output is not None:
-        check_output(output, *files)
     part = partial(_part, output=output, options=options, joint=joint, rehearsed=len(files) > 2)
     pairs = zip(files[::2], files[1::2], strict=True)
     reports = run([partial(part, model=model, source=source) for model, source in pairs], options)
@@ -64,10 +61,8 @@ def _part(
     from ppdm.boosting import prediction
     from ppdm.boosting.parts import Part
     from ppdm.tables.values import fold
-    from ppdm.tables.writing import check_format, write_table
+    from ppdm.tables.writing import write_table
 
-    if output is not None:
-        check_format(output)
     part, table = Part.load(model), options.reading.table(source)
     result = prediction.predict_jointly(
         session,
@@ -104,8 +99,7 @@ def _part(
     summary = f"labelled {result.common:,} of {table.rows:,} people"
     if result.common < table.rows:
         summary += f"; the rest are {_LACKING}"
-    if output is not None:
-        write_table(columns, output, private=True)
-        return Report(fields, [summary, f"written to {output}"], result.receipt)
+    if output and (saved := session.keeper.save(output, partial(write_table, columns))):
+        return Report(fields, [summary, f"written to {saved}"], result.receipt)
     rows = (["" if x is None else x for x in row] for row in zip(*columns.values(), strict=True))
     return Report(fields, [*grid(list(columns), rows), summary], result.receipt)

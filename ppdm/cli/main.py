@@ -1,6 +1,5 @@
 """The `ppdm` program: start, run one command line, and leave with the right status."""
 
-import signal
 import sys
 from typing import NoReturn
 
@@ -9,7 +8,7 @@ from ppdm.cli import process
 
 def main() -> NoReturn:
     process.prepare()
-    process.stop_on(signal.SIGINT, signal.SIGTERM)
+    process.stop_on_signals()
     try:
         # Imported here because every process of a rehearsal loads this module, and parses nothing.
         from ppdm.cli.program import invoke

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ppdm import files
-from ppdm.cli.clusters import ClusterOptions, check_outside
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.columns import ColumnOptions
 from ppdm.cli.options import JobOptions, panel
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
 from ppdm.defaults import SMOOTHING
 from ppdm.net.jobs import MIN_COUNT, MIN_ROWS
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.rough_sets.bayes import BayesResult
@@ -28,7 +28,9 @@ class ModelOptions:
 
     columns: ColumnOptions
     cluster: ClusterOptions
-    path: Annotated[Path | None, _option("--model", "FILE", "Save it, for ppdm predict.")] = None
+    path: Annotated[
+        Path | None, _option("--model", "FILE", "Save it, for ppdm predict."), FileKind.MODEL
+    ] = None
     reduct: Annotated[bool, _option("--reduct", None, "Use only the columns of a reduct.")] = False
     tolerance: Annotated[
         float, _option("--tolerance", "SHARE", "With --reduct: as in ppdm reduct.")
@@ -45,9 +47,6 @@ class ModelOptions:
         self, part: Callable[..., Report], tables: list[str], options: JobOptions, **settings: Any
     ) -> None:
         """Run `part(session, source, options, cluster, settings, path)` for each table."""
-        if self.path is not None:
-            files.check_output(self.path, *tables, mark="ppdm naive bayes")
-            check_outside(self.path, tables)
         groups = ("columns", "cluster", "path")
         own = {name: value for name, value in vars(self).items() if name not in groups}
         shared = {"ignore": options.ignore, "products": options.products}
@@ -61,14 +60,13 @@ class ModelOptions:
         finish(run(parts, options)[0], options)
 
 
-def saved_and_reported(result: "BayesResult", path: Path | None, lines: list[str]) -> Report:
-    """Save the model if asked to, and report it after the command's own `lines`."""
+def reported(result: "BayesResult", saved: Path | None, lines: list[str]) -> Report:
+    """The model, and where it was `saved`, after the command's own `lines`."""
     import msgspec
 
     summary = list(_summary(result))
-    if path is not None:
-        result.model.save(path)
-        summary.append(f"model saved to {path}")
+    if saved is not None:
+        summary.append(f"model saved to {saved}")
     fields = {name: value for name, value in vars(result).items() if name != "receipt"}
     return Report(
         msgspec.to_builtins(fields),

@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
+from ppdm.cli import gate
 from ppdm.errors import InputError
 from ppdm.net.jobs import Products, TrustMode
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.tables.table import Table
@@ -67,7 +69,7 @@ ProductMethod = Annotated[
     Products, _protocol("--products", "METHOD", "For scalar products: paillier, ot or auto.")
 ]
 ReceiptFile = Annotated[
-    Path | None, _protocol("--receipt", "FILE", "Save the receipt to a new file.")
+    Path | None, _protocol("--receipt", "FILE", "Save the receipt to a new file."), FileKind.RECEIPT
 ]
 
 
@@ -187,12 +189,15 @@ class JobOptions:
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give typer a parameter for each field of the command's dataclass parameters."""
+    """Give typer a parameter for each field of the command's dataclass parameters.
+
+    The command's outputs then pass the `gate` before it starts.
+    """
     parameters = list(_spread(command))
 
     @functools.wraps(command)
     def spread_out(**values: Any) -> None:
-        _gather(command, values)
+        _gather(command, gate.admit(parameters, values))
 
     spread_out.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread_out.__annotations__ = {each.name: each.annotation for each in parameters}

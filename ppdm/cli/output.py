@@ -22,16 +22,22 @@ class Report:
     fields: Mapping[str, Any]
     lines: Sequence[str]
     receipt: "Receipt | None" = None
+    unsaved: Sequence[InputError] = ()
+    """For each output of a real run that could not be saved in its place, why and where it is."""
 
 
-def show(report: Report, as_json: bool) -> None:
-    """Print the result and then, for a job, its receipt."""
+def text(report: Report, as_json: bool) -> str:
+    """The result and then, for a job, its receipt."""
     fields, lines = dict(report.fields), list(report.lines)
     if report.receipt is not None:
         fields["receipt"] = report.receipt.to_dict()
         lines += ["", *receipts.describe(report.receipt)]
+    return _json(fields) if as_json else "\n".join(map(plain, lines))
+
+
+def show(report: Report, as_json: bool) -> None:
     try:
-        print(_json(fields) if as_json else "\n".join(map(plain, lines)), flush=True)
+        print(text(report, as_json), flush=True)
     except BrokenPipeError:
         pass  # The reader has seen enough, as `head` does.
     except OSError as error:
@@ -64,5 +70,5 @@ def _json(fields: Mapping[str, Any]) -> str:
 
     # Decimals become JSON numbers with all their digits; numpy's arrays and scalars have `tolist`.
     encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=lambda array: array.tolist())
-    text = encoder.encode(fields).decode()
-    return re.sub(r"[^ -~]+", lambda found: json.dumps(found[0])[1:-1], text)
+    encoded = encoder.encode(fields).decode()
+    return re.sub(r"[^ -~]+", lambda found: json.dumps(found[0])[1:-1], encoded)

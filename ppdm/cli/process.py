@@ -1,14 +1,17 @@
 """How every ppdm process starts, reports a failure and ends."""
 
+import errno
 import os
 import signal
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from ppdm import files
 from ppdm.cli import terminal
 from ppdm.errors import InputError, PpdmError
 
@@ -16,7 +19,7 @@ INTERNAL_ERROR = 70  # EX_SOFTWARE of sysexits.h; 1 is taken by a failed audit.
 
 
 class Stopped(BaseException):
-    """Ctrl-C or SIGTERM. Unlike KeyboardInterrupt, it passes through the argument parser."""
+    """Ctrl-C or another signal. Unlike KeyboardInterrupt, it passes through the argument parser."""
 
     def __init__(self, number: int) -> None:
         self.status = 128 + number
@@ -46,14 +49,18 @@ def prepare() -> None:
     threading.excepthook = lambda failed: complain(explain(failed.exc_value or failed.exc_type()))
 
 
-def stop_on(*signals: signal.Signals) -> None:
-    """Unwind on these signals, so that peers are told and drafts are removed."""
+def stop_on_signals(*, ctrl_c: bool = True) -> None:
+    """Unwind when asked to end, so that peers are told and drafts are removed."""
 
     def stop(number: int, frame: object) -> NoReturn:
-        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+        signal.signal(number, lambda *_: leave(128 + number))  # A second one ends it at once.
         raise Stopped(number)
 
-    for number in signals:
+    numbers = [signal.SIGTERM, *[signal.SIGINT] * ctrl_c]
+    if sys.platform != "win32":
+        others = signal.SIGHUP, signal.SIGQUIT  # Under `nohup` the first is ignored, and stays so.
+        numbers += [each for each in others if signal.getsignal(each) != signal.SIG_IGN]
+    for number in numbers:
         signal.signal(number, stop)
 
 
@@ -63,9 +70,15 @@ def explain(error: BaseException) -> Failure:
         case Failed():
             return error.failure
         case PpdmError():
-            return Failure(error.status, error.message, error.hint)
+            return Failure(error.status, error.message, _with_state(error, error.hint))
         case Stopped():
-            return Failure(error.status, "Stopped before the end.")
+            return Failure(error.status, "Stopped before the end.", _with_state(error))
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return Failure(
+                InputError.status,
+                f"Cannot write {error.filename or 'a temporary file'}: {error.strerror}.",
+                "Make room on the disk, or set TMPDIR to a folder that has some.",
+            )
         case MemoryError():
             return Failure(
                 InputError.status,
@@ -83,6 +96,22 @@ def explain(error: BaseException) -> Failure:
     )
 
 
+@contextmanager
+def repeatable(advice: str) -> Iterator[None]:
+    """If the block is stopped and does not say how far it got, give this `advice`."""
+    try:
+        yield
+    except Stopped as stopped:
+        if not hasattr(stopped, "__notes__"):
+            stopped.add_note(advice)
+        raise
+
+
+def _with_state(error: BaseException, hint: str = "") -> str:
+    """Add the notes in which a change that was cut short says how far it got."""
+    return "\n".join(filter(None, [*getattr(error, "__notes__", ()), hint]))
+
+
 def complain(failure: Failure) -> int:
     """Print a failure, and return its exit status."""
     terminal.tell(f"error: {failure.message}")
@@ -94,6 +123,7 @@ def complain(failure: Failure) -> int:
 def leave(status: int) -> NoReturn:
     """End now: unloading numba is slow, and the threads of a stopped job may linger."""
     for stream in sys.stdout, sys.stderr:
-        with suppress(OSError):
+        with suppress(OSError, RuntimeError):  # A signal may have come in the middle of a write.
             stream.flush()
+    files.remove_temporary()
     os._exit(status)

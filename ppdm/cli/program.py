@@ -2,15 +2,16 @@
 
 import importlib
 import pkgutil
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from ppdm.cli import commands
 from ppdm.cli.options import PANELS
-from ppdm.errors import InputError
+from ppdm.errors import InputError, without_secrets
 from ppdm.version import VERSION
 
 
@@ -50,14 +51,50 @@ def _build(arguments: Sequence[str]) -> typer.Typer:
 
 
 class _Program(TyperGroup):
-    """Lists the commands panel by panel, in the order of `PANELS`."""
+    def make_context(self, *arguments: Any, **settings: Any) -> Any:
+        _tidy_help(self)
+        with _masking_secrets():
+            return super().make_context(*arguments, **settings)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _masking_secrets():
+            return super().invoke(ctx)
 
     def list_commands(self, ctx: object) -> list[str]:
+        """Panel by panel, in the order of `PANELS`."""
+
         def place(name: str) -> tuple[int, str]:
             panel = getattr(self.commands[name], "rich_help_panel", None)
             return PANELS.index(panel) if panel in PANELS else len(PANELS), name
 
         return sorted(self.commands, key=place)
+
+
+@contextmanager
+def _masking_secrets() -> Iterator[None]:
+    """Typer's usage errors quote the command line, where a database URL may hold a password."""
+    try:
+        yield
+    except Exception as error:
+        if format_message := getattr(error, "format_message", None):
+            vars(error)["format_message"] = lambda: without_secrets(format_message())
+        raise
+
+
+def _tidy_help(command: Any) -> None:
+    """Newer typers show each parameter's Python type, as in `--json <bool>`. Show none."""
+    get_params = command.get_params
+
+    def untyped(ctx: Any) -> Any:
+        parameters = get_params(ctx)  # Only here do they include --help.
+        for each in parameters:
+            if each.param_type_name == "argument" or each.is_flag:
+                each.display_type_rich = lambda ctx: None
+        return parameters
+
+    command.get_params = untyped
+    for inner in getattr(command, "commands", {}).values():
+        _tidy_help(inner)
 
 
 def _print_version(wanted: bool) -> None:

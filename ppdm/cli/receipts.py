@@ -1,12 +1,11 @@
 """Receipts for people: in plain words, and as files."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ppdm import files
-from ppdm.errors import InputError
+from ppdm import outputs
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.net.receipts import Receipt
@@ -40,18 +39,8 @@ def describe(receipt: "Receipt") -> Iterator[str]:
         yield f"  Signed by {listed(receipt.parties)}."
 
 
-def check_new(path: Path) -> None:
-    """Refuse, before any work is done, a place for a receipt that is taken or unusable."""
-    files.check_output(path)
-    if os.path.lexists(path):
-        raise InputError(
-            f"{path} already exists, and a receipt never overwrites a file.",
-            hint="Choose another name.",
-        )
-
-
 def save(receipt: "Receipt", path: Path) -> None:
-    files.write(path, receipt.to_bytes(), overwrite=False)
+    outputs.write(path, FileKind.RECEIPT, receipt.to_bytes())
 
 
 def listed(words: Sequence[str]) -> str:

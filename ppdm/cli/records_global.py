@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppdm import files
 from ppdm.cli import output
 from ppdm.cli.options import JobOptions, Json, per_owner, with_options
 from ppdm.cli.output import Report
@@ -15,6 +14,7 @@ from ppdm.cli.records_local import ProfileOption
 from ppdm.cli.running import finish, run
 from ppdm.errors import InputError
 from ppdm.net.jobs import MIN_COUNT
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
@@ -90,19 +90,16 @@ def fetch(
     history: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The asker's history: a repeat moves only the changes."),
+        FileKind.HISTORY,
     ] = None,
     to: Annotated[
         Path | None,
         typer.Option("--output", metavar="FILE", help="The asker's table of pseudonyms."),
+        FileKind.TABLE,
     ] = None,
 ) -> None:
     """Give the asker each pseudonym's bands. The result is pseudonymised, not anonymous."""
     stores, settings = _parties(sites, question, options)
-    if to is not None:
-        from ppdm.tables.writing import check_format
-
-        check_format(to)
-        files.check_output(to, *sites.stores or (), *sites.keys or (), *filter(None, [history]))
     asker = partial(_fetch, store=stores[0], history=history, to=to, **settings)
     others = [partial(_fetch, store=store, to=None, **settings) for store in stores[1:]]
     finish(run([asker, *others], options)[0], options)
@@ -170,15 +167,14 @@ def _fetch(session: "Session", store: "Store | None", to: Path | None, **setting
         ]
     )
     lines.append(f"total: {result.total}")
-    if to is None:
-        listed = result.columns()
-        lines = [*output.grid(list(listed), zip(*listed.values(), strict=True)), "", *lines]
-        return Report({"records": result.records, **fields}, lines, result.receipt)
+    listed = result.columns()
+    if to is not None:
+        from ppdm.tables.writing import write_table
 
-    from ppdm.tables.writing import write_table
-
-    write_table(result.columns(), to, private=True)
-    return Report(fields, [*lines, f"pseudonymised records: {to}"], result.receipt)
+        if saved := session.keeper.save(to, partial(write_table, listed)):
+            return Report(fields, [*lines, f"pseudonymised records: {saved}"], result.receipt)
+    lines = [*output.grid(list(listed), zip(*listed.values(), strict=True)), "", *lines]
+    return Report({"records": result.records, **fields}, lines, result.receipt)
 
 
 def _grid(rows: list[dict[str, Any]]) -> list[str]:

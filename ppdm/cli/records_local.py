@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ppdm import files
+from ppdm import outputs
 from ppdm.cli import output
 from ppdm.cli.options import Json, Reading, with_options
 from ppdm.cli.output import Report
+from ppdm.cli.process import repeatable
+from ppdm.cli.site_keys import SiteKeyOptions
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.records.people import Person, Range
@@ -27,6 +30,7 @@ _Key = Annotated[Path, typer.Option("--key", metavar="FILE", help="The site's ke
 _Table = Annotated[
     str, typer.Argument(metavar="TABLE", help="Columns id, time and the profile's readings.")
 ]
+_AGAIN = "The change was made in full or not at all. Running the same command again is safe."
 
 
 def register(app: typer.Typer) -> None:
@@ -38,15 +42,20 @@ def register(app: typer.Typer) -> None:
 def add(
     store: _Store,
     table: _Table,
-    key: _Key,
+    key: SiteKeyOptions,
     reading: Reading,
     profile: ProfileOption = None,
+    readmit: Annotated[
+        bool, typer.Option("--readmit", help="Also take in people who were deleted.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Take in readings. A new store needs --profile, and gets a new key if there is none."""
+    """Take in readings. A new store needs --profile."""
     from ppdm.records.store import Store
 
-    _report("added", Store(store, key).add(reading.table(table), profile), json)
+    readings = reading.table(table)
+    with repeatable(_AGAIN):
+        _report("added", Store(store, key.file()).add(readings, profile, readmit=readmit), json)
 
 
 @with_options
@@ -64,8 +73,9 @@ def update(
     """Correct the readings that the store holds for the table's people and times."""
     from ppdm.records.store import Store
 
-    change = Store(store, key).update(reading.table(table), profile, replace=replace)
-    _report("updated", change, json)
+    with repeatable(_AGAIN):
+        change = Store(store, key).update(reading.table(table), profile, replace=replace)
+        _report("updated", change, json)
 
 
 @with_options
@@ -92,11 +102,13 @@ def delete(
         listed = reading.table(table)
         column = required_column(listed, site.site().profile, "id")
         people += identifiers(listed, column).to_pylist()
-    change = site.delete(people)
-    fields = {"people": change.people, "held": change.held}
-    output.show(Report(fields, [f"deleted: {change.people:,}", f"held: {change.held:,}"]), json)
+    with repeatable(_AGAIN):
+        change = site.delete(people)
+        fields = {"people": change.people, "held": change.held}
+        output.show(Report(fields, [f"deleted: {change.people:,}", f"held: {change.held:,}"]), json)
 
 
+@with_options
 def show(
     store: _Store,
     key: _Key,
@@ -104,7 +116,9 @@ def show(
         str | None, typer.Option("--id", metavar="ID", help="Show this person's record instead.")
     ] = None,
     svg: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also draw the dendrogram in this file.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Also draw the dendrogram in this file."),
+        FileKind.PICTURE,
     ] = None,
     json: Json = False,
 ) -> None:
@@ -114,8 +128,7 @@ def show(
 
     site = Store(store, key)
     if svg is not None:
-        files.check_output(svg, store, key, mark="<svg")
-        files.write(svg, drawing.svg(site.dendrogram()).encode(), private=True)
+        outputs.write(svg, FileKind.PICTURE, drawing.svg(site.dendrogram()).encode())
     if id is not None:
         person = site.person(id)
         output.show(Report(asdict(person), _person_lines(person)), json)

@@ -75,6 +75,7 @@ def _collect(children: list[_Child], progress: terminal.Progress) -> list[Report
     contacts: dict[_Child, bytes] = {}
     reports: dict[_Child, Report] = {}
     hearsay: Failure | None = None
+    mismatches = []
     while running and (ready := wait(list(running), _GRACE if hearsay else None)):
         for child in [child for pipe, child in running.items() if pipe in ready]:
             match _hear(child):
@@ -90,12 +91,17 @@ def _collect(children: list[_Child], progress: terminal.Progress) -> list[Report
                     terminal.notice(message)
                 case "report", report:
                     reports[running.pop(child.pipe)] = report
+                case "mismatch", error:  # Every party has one, which names only its own columns.
+                    mismatches.append(error)
+                    del running[child.pipe]
                 case "failure", failure if failure.status == PeerError.status:
                     # Most likely the echo of another party's error, which is about to arrive.
                     hearsay = hearsay or failure
                     del running[child.pipe]
                 case "failure", failure:
                     raise Failed(failure)
+    if mismatches:
+        raise mismatches[0].pooled(mismatches)
     if hearsay:
         raise Failed(hearsay)
     return [reports[child] for child in children]
@@ -136,14 +142,21 @@ def _play(pipe: Connection, part: "Part | None", index: int, owners: int, trust:
         return [pickle.loads(each) for each in pipe.recv()]
 
     try:
+        process.prepare()
+        # All that a child has to say goes through its pipe. Ended in the middle of an import or a
+        # clean-up, Python would otherwise print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        threading.excepthook = lambda failed: say(
+            "notice", " ".join(process.explain(failed.exc_value or failed.exc_type())[1:])
+        )
+        process.stop_on_signals(ctrl_c=False)
+        terminal.send_notices_to(lambda message: say("notice", message))
+        threading.Thread(target=_follow_parent, daemon=True).start()
+
+        from ppdm.net.column_names import ColumnMismatch
+        from ppdm.net.rehearsals import rehearsal_session
+
         try:
-            process.prepare()
-            process.stop_on(signal.SIGTERM)
-            terminal.send_notices_to(lambda message: say("notice", message))
-            threading.Thread(target=_follow_parent, daemon=True).start()
-
-            from ppdm.net.rehearsals import rehearsal_session
-
             with rehearsal_session(index, owners, trust, swap) as session:
                 if index == 0:
                     session.on_progress = lambda *state: say("progress", state)
@@ -153,12 +166,16 @@ def _play(pipe: Connection, part: "Part | None", index: int, owners: int, trust:
                     assist(session)
                 report = part and part(session)
             say("report", report)
+        except ColumnMismatch as error:
+            say("mismatch", error)
         except Exception as error:
             failure = process.explain(error)
             if part and not isinstance(error, MismatchError | PeerError):
                 whose = f"{stand_in_names(owners, trust)[0][index]} (table {index + 1})"
                 failure = failure._replace(message=f"{whose}: {failure.message}")
             say("failure", failure)
+    except Exception as error:  # A library is missing or broken.
+        say("failure", process.explain(error))
     finally:
         process.leave(0)
 

@@ -1,22 +1,29 @@
 """Run any job: as a rehearsal, by invite, in a study, or on one table alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ppdm import outputs
 from ppdm.cli import meeting, output, receipts, terminal
 from ppdm.cli.options import JobOptions
 from ppdm.cli.output import Report
 from ppdm.cli.watchdog import watching
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind, Keeper
 
 if TYPE_CHECKING:
+    from ppdm.net.receipts import Receipt
     from ppdm.net.session import Session
 
 Part = Callable[["Session"], Report]
 """One owner's part in a job: a `functools.partial` of a module-level function, so that it can be
-handed to another process. It reads only that owner's files, and may write that owner's outputs."""
+handed to another process. It reads only that owner's files, and saves that owner's outputs through
+`session.keeper`."""
 
 Runner = Callable[[Sequence[Part], JobOptions], list[Report]]
 
@@ -31,11 +38,29 @@ def run(parts: Sequence[Part], options: JobOptions) -> list[Report]:
 
 def finish(report: Report, options: JobOptions) -> None:
     """Print a job's result and receipt, and save the receipt if that was asked for."""
+    saved = [(report.receipt, options.receipt)] if report.receipt and options.receipt else []
+    deliver(report, saved, options.json, costly=bool(options.meetings()))
+
+
+def deliver(
+    report: Report, saved: Iterable[tuple["Receipt", Path]], as_json: bool, *, costly: bool
+) -> None:
+    """Print a report and save receipts. Only then fail for what had to be kept elsewhere."""
+    keeper = Keeper(costly=costly)
+
+    def write_printed(path: Path) -> None:
+        outputs.write(path, FileKind.OTHER, f"{output.text(report, as_json)}\n".encode())
+
     try:
-        output.show(report, options.json)
+        output.show(report, as_json)
+    except InputError as error:
+        keeper.keep_elsewhere(error, "result.json" if as_json else "result.txt", write_printed)
     finally:
-        if options.receipt is not None and report.receipt is not None:
-            receipts.save(report.receipt, options.receipt)
+        for receipt, path in saved:
+            keeper.save(path, partial(receipts.save, receipt))
+    if failures := [*report.unsaved, *keeper.failures]:
+        first, *rest = failures
+        raise InputError(first.message, "\n".join([first.hint, *map(str, rest)]))
 
 
 @contextmanager
@@ -64,7 +89,7 @@ def _run(parts: Sequence[Part], options: JobOptions) -> list[Report]:
             return [parts[0](session)]
         progress("reading your input", 0, 0)
         with watching(session):
-            return [parts[0](session)]
+            return [replace(parts[0](session), unsaved=session.keeper.failures)]
 
 
 def _check(options: JobOptions, tables: int) -> None:
@@ -85,5 +110,3 @@ def _check(options: JobOptions, tables: int) -> None:
     ):
         if value is not None and needs not in chosen:
             raise InputError(f"{flag} only works with {needs}.", hint=f"Add {needs}.")
-    if options.receipt is not None:
-        receipts.check_new(options.receipt)

@@ -6,7 +6,7 @@ import logging
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 Progress = Callable[[str, int, int], None]
 
@@ -28,8 +28,9 @@ def _steers(char: str) -> bool:
 
 
 def tell(line: str) -> None:
-    """Print one line on standard error."""
-    print(plain(line), file=sys.stderr, flush=True)
+    """Print one line on standard error, unless that is a terminal that has closed, or is full."""
+    with suppress(OSError):
+        print(plain(line), file=sys.stderr, flush=True)
 
 
 @functools.cache

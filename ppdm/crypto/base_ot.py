@@ -8,16 +8,10 @@ import hashlib
 import secrets
 from collections.abc import Iterable
 
-import gmpy2
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from ppdm.crypto.blinding import POINT_BYTES, PRIME, multiply, on_curve, split
 from ppdm.crypto.streams import SEED_BYTES
-from ppdm.errors import ProtocolError
-
-POINT_BYTES = 32
-
-_PRIME = 2**255 - 19
-_CURVE_A = 486662
 
 
 class BaseSender:
@@ -27,8 +21,7 @@ class BaseSender:
 
     def seeds(self, message: bytes) -> tuple[list[bytes], list[bytes]]:
         """The seeds of choice 0 and of choice 1, for each pair of keys in the message."""
-        points = [message[at : at + POINT_BYTES] for at in range(0, len(message), POINT_BYTES)]
-        seeds = [_seed(index, self._key, point) for index, point in enumerate(points)]
+        seeds = [_seed(index, self._key, point) for index, point in enumerate(split(message))]
         return seeds[0::2], seeds[1::2]
 
 
@@ -52,18 +45,11 @@ def _decoy(throwaway: X25519PrivateKey) -> bytes:
 
     Random bytes would betray the choice: only one in sixteen looks like a public key.
     """
-    while True:
-        u = secrets.randbelow(_PRIME)
-        if gmpy2.legendre(u * (u * u + _CURVE_A * u + 1), _PRIME) == 1:
-            point = X25519PublicKey.from_public_bytes(u.to_bytes(POINT_BYTES, "little"))
-            return throwaway.exchange(point)  # X25519 keys are multiples of the cofactor.
+    while not on_curve(u := secrets.randbelow(PRIME)):
+        pass
+    return multiply(throwaway, u.to_bytes(POINT_BYTES, "little"))
 
 
 def _seed(index: int, key: X25519PrivateKey, point: bytes) -> bytes:
-    try:
-        secret = key.exchange(X25519PublicKey.from_public_bytes(point))
-    except ValueError:
-        raise ProtocolError(
-            "A peer sent an invalid X25519 key.", hint="Check that it runs an unmodified ppdm."
-        ) from None
+    secret = multiply(key, point)
     return hashlib.blake2b(index.to_bytes(4, "little") + secret, digest_size=SEED_BYTES).digest()

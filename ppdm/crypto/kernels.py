@@ -1,12 +1,15 @@
 """Compiled loops: cached on disk, free of the interpreter lock, announced on first use."""
 
 import logging
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -22,18 +25,36 @@ def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:
     The cache notices changes to the function's own file only, so a kernel calls no kernel of
     another file. Indices are not checked: callers pass arrays of matching sizes.
     """
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder is writable, as in a hardened container.
+        compiled._cache = _Cache(function)  # What numba's own `cache=True` does.
     return cast(Callable[_P, _R], compiled)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, except that a full disk or a damaged file only costs a compilation."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return super().load_overload(*arguments)
+        return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(*arguments)
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, compilation: Any) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__
-        if not self.given and module.startswith("ppdm."):
+        compiled = compilation.data["dispatcher"]
+        if not self.given and compiled.py_func.__module__.startswith("ppdm."):
             self.given = True
-            logging.getLogger("ppdm").warning("Compiling for this machine; later runs skip this.")
+            later = "later runs skip this"
+            if not isinstance(compiled._cache, _Cache):
+                later = "to skip this in later runs, set NUMBA_CACHE_DIR to a writable folder"
+            logging.getLogger("ppdm").warning("Compiling for this machine; %s.", later)
 
     def on_end(self, compilation: Any) -> None:
         pass

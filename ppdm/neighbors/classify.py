@@ -20,7 +20,7 @@ from ppdm.neighbors.classes import Label, OwnClasses, agree_classes
 from ppdm.neighbors.disclosures import KNN
 from ppdm.neighbors.khedr import classify_join_by_summaries
 from ppdm.neighbors.routes import Route
-from ppdm.neighbors.schema import agree_schema, without
+from ppdm.neighbors.schema import agree_schema, check_ignored, without
 from ppdm.neighbors.search import Answer, Search, Summary
 from ppdm.neighbors.space import Measure, agree_space, covering_queries, fitted
 from ppdm.net.jobs import Party, Products, implements
@@ -186,7 +186,7 @@ def _over_rows(session: Session, request: _Request) -> KnnResult:
             [name for name in agreed if agreed[name].kind == kind]
             for kind in ("text", "identifier")
         )
-        numeric = [name for name in agreed if name not in text + left_out]
+        numeric = [name for name in agreed if agreed[name].kind not in ("text", "identifier")]
         _require_features(numeric + text)
         space = agree_space(session, run, mine, numeric, text, measure)
         space = fitted(covering_queries(session, space, asker, queries), run, classes.bits)
@@ -230,10 +230,12 @@ def _over_join(session: Session, request: _Request) -> KnnResult:
         raise InputError("The table is empty, and so is any join with it.", hint="Check the file.")
     own_classes = OwnClasses.read(mine if mine.has(target) else None, target, measure.spelling)
 
+    check_ignored(session, given, queries, request.ignore)
+    asked = None if queries is None else without(queries, request.ignore)
     settings = request.settings | rules.settings | {"id": request.ids}
     with session.job(KNN, settings=settings, table=mine if mine.rows else None) as run:
         asker, count = find_asker(session, run, request.count, "queries")
-        schema = agree_schema(session, given, queries, request.ignore)
+        schema = agree_schema(session, mine, asked, {target, *request.ids, *rules.names})
         names = schema.measured(schema.asked, (target, *request.ids))
         _require_features(names)
         schema.require([target, *names, *request.ids, *rules.names])
@@ -243,7 +245,7 @@ def _over_join(session: Session, request: _Request) -> KnnResult:
             own_classes = OwnClasses.read(None, target, measure.spelling)
         classes = agree_classes(session, own_classes, class_site)
         numeric, text = rules.kinds(session, mine, features.get(session.me, ()))
-        space = agree_space(session, run, mine, numeric, text, measure)
+        space = agree_space(session, run, mine, numeric, text, measure, schema.aliases)
         space = fitted(covering_queries(session, space, asker, queries), run, classes.bits)
 
         search = Search(session, run, asker, count, request.k, space, classes)

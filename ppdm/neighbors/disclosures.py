@@ -34,7 +34,7 @@ KNN = Job(
         *SPACE_OPENINGS,
         QUERY_SCALE_OPENING,
         Opening("labels", to="the asker", what="one label per query"),
-        replace(SCHEMA_OPENING, what="the column names of each site and the queries", when=_JOIN),
+        replace(SCHEMA_OPENING, when=_JOIN),
         replace(COMMON_VALUES_OPENING, when=_JOIN),
         Opening(
             "join shape",

@@ -17,7 +17,7 @@ from ppdm.neighbors.extensions import check_plan, comparisons, own_table, shared
 from ppdm.neighbors.joins import Ints
 from ppdm.neighbors.routes import check_summary_size, tell_matrices
 from ppdm.neighbors.row_ranking import RowRanking
-from ppdm.neighbors.schema import agree_schema, without
+from ppdm.neighbors.schema import agree_schema, check_ignored, without
 from ppdm.neighbors.search import Summary
 from ppdm.neighbors.shape import Shape, open_shape
 from ppdm.neighbors.space import Measure, agree_space, fitted
@@ -84,6 +84,7 @@ def nearest(
     mine = without(given, ignore)
     if not (mine.rows and mine.names):
         raise InputError("The table is empty, and so is any join with it.", hint="Check the file.")
+    check_ignored(session, given, None, ignore)
     targets = None if rows is None else _checked_rows(rows, mine)
     check_asking(k, None if targets is None else len(targets), max_queries, reveal, distance_step)
     if not 0 < max_transfers < math.inf:
@@ -103,7 +104,7 @@ def nearest(
 
     with session.job(NEAREST, settings=settings, table=mine) as run:
         asker, count = find_asker(session, run, None if targets is None else len(targets), "rows")
-        schema = agree_schema(session, given, None, ignore)
+        schema = agree_schema(session, mine, None, {*ids, *rules.names})
         schema.require([*ids, *rules.names])
         names = schema.measured(schema.holders, ids)
         if not names:
@@ -112,7 +113,9 @@ def nearest(
         own = features.get(session.me, [])
         numeric, text = ([name for name in kind if name in own] for kind in (numeric, text))
         tie_bits = run.rows[asker].bit_length()
-        space = fitted(agree_space(session, run, mine, numeric, text, measure), run, 0)
+        space = fitted(
+            agree_space(session, run, mine, numeric, text, measure, schema.aliases), run, 0
+        )
 
         cap = k + 1 if session.me == asker else 1
         shape = open_shape(session, schema, mine, run.rows, names, measure.spelling, cap)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -11,14 +12,21 @@ from numpy.typing import NDArray
 
 from ppdm.crypto.digests import Keys, digest
 from ppdm.errors import InputError
+from ppdm.limits import MAX_COLUMNS
 from ppdm.neighbors.cells import Spelling, names_of
+from ppdm.net.column_names import NameMatch
 from ppdm.net.jobs import Opening, Party
 from ppdm.net.session import Session
 from ppdm.tables import arrays
 from ppdm.tables.table import Table
 from ppdm.tables.values import fold
 
-SCHEMA_OPENING = Opening("columns", to="all owners", what="each site's column names")
+SCHEMA_OPENING = Opening(
+    "columns",
+    to="all owners",
+    what="how many columns each site has and which sites share each; a name only to the "
+    "sites that have it too, or if a setting states it",
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Schema:
     keys: tuple[Key, ...]
     asked: tuple[str, ...]
     """The columns of the queries."""
+    aliases: dict[str, str]
+    """What the other owners call each of my columns. One that I lack is known only by its alias."""
 
     def keys_of(self, site: Party) -> tuple[int, ...]:
         return tuple(number for number, key in enumerate(self.keys) if site in key.holders)
@@ -54,6 +64,11 @@ class Schema:
         return kept
 
     def require(self, names: Collection[str]) -> None:
+        if 2 * sum(name in self.holders for name in self.asked) < len(self.asked):
+            raise InputError(
+                "Most columns of the queries are at no site.",
+                hint="Check that the queries and each table have a header, with the same names.",
+            )
         for name in names:
             if name not in self.holders:
                 raise InputError(
@@ -74,35 +89,36 @@ class Schema:
 class _Names(msgspec.Struct):
     kept: list[str]
     asked: list[str]
-    not_found: list[str]
-    """Names that this owner was told to ignore, and does not have."""
 
 
 def without(table: Table, ignore: Sequence[str]) -> Table:
-    """Drop those of these columns that the table has; other sites may have the rest."""
+    """Drop those of these columns that the table has."""
     return table.drop(name for name in names_of(ignore) if table.has(name))
 
 
-def agree_schema(
+def check_ignored(
     session: Session, table: Table | None, queries: Table | None, ignore: Sequence[str]
+) -> None:
+    """Each ignored column must be one of my table or my queries."""
+    own, other = (queries, None) if table is None else (table, queries)
+    assert own is not None
+    session.ignoring(own, [name for name in ignore if other is None or not other.has(name)])
+
+
+def agree_schema(
+    session: Session, table: Table, queries: Table | None, stated_names: Collection[str]
 ) -> Schema:
-    """Tell each other the names of the columns that are not ignored, and find the keys."""
-    ignored = names_of(ignore)
+    """Find which sites share which columns, and so the keys. The settings have `stated_names`."""
     own, asked = ([] if t is None else [fold(name) for name in t.names] for t in (table, queries))
-    mine = _Names(
-        [name for name in own if name not in ignored],
-        [name for name in asked if name not in ignored],
-        [name for name in ignored if name not in own + asked],
-    )
-    stated = session.announce("columns", mine, _Names, limit=1 << 24)
-    if doubtful := {name for said in stated.values() for name in said.not_found}:
-        dropped = sorted(doubtful.intersection(ignored, own + asked))
-        found = session.announce("columns", dropped, list[str]).values()
-        if unknown := sorted(doubtful.difference(*found)):
-            raise InputError(
-                f"No site that ignores {unknown[0]!r} has such a column.",
-                hint="Check its spelling. A column is ignored by the site that holds it.",
-            )
+    aliases = _agree_aliases(session, list(dict.fromkeys(own + asked)), stated_names)
+    mine = _Names([aliases[name] for name in own], [aliases[name] for name in asked])
+    known = {alias: name for name, alias in aliases.items()}
+    stated = {
+        site: _Names(
+            *([known.get(each, each) for each in part] for part in (said.kept, said.asked))
+        )
+        for site, said in session.announce("columns", mine, _Names, limit=1 << 24).items()
+    }
 
     holders: dict[str, tuple[Party, ...]] = {}
     for site, said in stated.items():
@@ -115,7 +131,22 @@ def agree_schema(
     )
     sites = tuple(site for site, said in stated.items() if said.kept)
     _check_connected(sites, keys)
-    return Schema(holders, sites, keys, tuple(n for said in stated.values() for n in said.asked))
+    all_asked = tuple(name for said in stated.values() for name in said.asked)
+    return Schema(holders, sites, keys, all_asked, aliases)
+
+
+def _agree_aliases(session: Session, names: list[str], public: Collection[str]) -> dict[str, str]:
+    """Call each column after its place at the first owner who has it, unless its name is public."""
+    match = NameMatch(session, session.peers, names, lane="#names")
+    count = Annotated[int, msgspec.Meta(ge=0, le=2 * MAX_COLUMNS)]
+    match.offer()
+    match.hear(session.announce("columns", len(names), count))
+    found = match.positions() | {session.me: list(range(len(names)))}
+    aliases = {}
+    for at, name in enumerate(names):
+        holder, place = next((o, p) for o in session.owners if (p := found[o][at]) is not None)
+        aliases[name] = name if name in public else f"<column {place + 1} of {holder}>"
+    return aliases
 
 
 def key_digests(
@@ -144,5 +175,5 @@ def _check_connected(sites: Sequence[Party], keys: Sequence[Key]) -> None:
         raise InputError(
             f"No column joins the table of {' or '.join(apart)} to that of {sites[0]}.",
             hint="Tables join on the columns whose names they share: give the identifier the "
-            "same name at each site.",
+            "same name at each site, and each file a header.",
         )

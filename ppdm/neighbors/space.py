@@ -93,6 +93,12 @@ class _Columns(msgspec.Struct):
     numeric: dict[str, Scale]
     level_bits: dict[str, Annotated[int, msgspec.Meta(ge=0, le=40)]]
 
+    def renamed(self, names: Mapping[str, str]) -> "_Columns":
+        return _Columns(
+            {names.get(name, name): scale for name, scale in self.numeric.items()},
+            {names.get(name, name): bits for name, bits in self.level_bits.items()},
+        )
+
 
 @dataclass(frozen=True)
 class Space:
@@ -166,8 +172,11 @@ def agree_space(
     numeric: Sequence[str],
     categorical: Sequence[str],
     measure: Measure,
+    aliases: Mapping[str, str] = {},
 ) -> Space:
     """Pool what the owners state of the features that each supplies. `fitted` completes it.
+
+    A feature that has one of the `aliases` is stated under that.
 
     Learns:  Everyone learns `SPACE_OPENINGS`.
     Costs:   Two rounds, and one more to standardise.
@@ -176,7 +185,9 @@ def agree_space(
         numeric = categorical = ()
     table = read_partitioned(table)
     mine = _Columns(_scales(table, numeric), _level_bits(table, categorical, measure.spelling))
-    stated = session.announce("scales", mine, _Columns, limit=_LIMIT)
+    heard = session.announce("scales", mine.renamed(aliases), _Columns, limit=_LIMIT)
+    known = {alias: name for name, alias in aliases.items()}
+    stated = {owner: said.renamed(known) for owner, said in heard.items()}
     names = dict.fromkeys(name for said in stated.values() for name in said.numeric)
     scales = {
         name: _covering(said.numeric[name] for said in stated.values() if name in said.numeric)

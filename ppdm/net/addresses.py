@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -18,6 +19,17 @@ class Address(NamedTuple):
     @property
     def is_wildcard(self) -> bool:
         return self.host in ("0.0.0.0", "::")
+
+    def is_among(self, hosts: Iterable[str]) -> bool:
+        """Whether the host is among these names, addresses and networks, with no look-up."""
+        for allowed in hosts:
+            try:
+                if ipaddress.ip_address(self.host) in ipaddress.ip_network(allowed, strict=False):
+                    return True
+            except ValueError:
+                if allowed and self.host.lower() == allowed.lower():
+                    return True
+        return False
 
     @property
     def is_loopback(self) -> bool:

@@ -1,15 +1,17 @@
 """Trying a job and a study before the real run, without sending or spending anything."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from ppdm.errors import InputError
 from ppdm.files import PathLike
+from ppdm.net.column_names import ColumnMismatch, NameMatch, mismatch
 from ppdm.net.connections import Seat
 from ppdm.net.jobs import Job, Party, TrustMode
 from ppdm.net.meeting import Patience
-from ppdm.net.proposals import Proposal
+from ppdm.net.proposals import Proposal, by_canonical_name, compare
 from ppdm.net.runs import Run
 from ppdm.net.session import Session
 
@@ -21,6 +23,9 @@ class Plan:
     job: Job
     proposal: Proposal
     shape: tuple[int, int]
+    columns: dict[str, str]
+    """Those that the others must have too, by canonical name."""
+    not_found: dict[bytes, InputError]
 
 
 class _Planned(BaseException):
@@ -44,13 +49,14 @@ class _DryRun(Session):
         self.allow_near_repeat = real.allow_near_repeat
 
     def job(self, job: Job, **stated: Any) -> AbstractContextManager[Run]:  # type: ignore[override]
-        self._table = stated.get("table")
+        self._table, self._lacking = stated.get("table"), self._not_found
+        self._columns = by_canonical_name(stated.get("columns"))
         return super().job(job, **stated)
 
-    def _propose(self, job: Job, mine: Proposal) -> NoReturn:
+    def _propose(self, job: Job, mine: Proposal, match: NameMatch) -> NoReturn:
         rows = getattr(self._table, "rows", mine.rows)
-        columns = len(mine.columns or getattr(self._table, "names", ())) or 1
-        raise _Planned(Plan(job, mine, (rows, columns)))
+        columns = len(self._columns or getattr(self._table, "names", ())) or 1
+        raise _Planned(Plan(job, mine, (rows, columns), self._columns, self._lacking))
 
 
 def plan(session: Session, run_job: Callable[[Session], object]) -> Plan:
@@ -60,6 +66,20 @@ def plan(session: Session, run_job: Callable[[Session], object]) -> Plan:
     except _Planned as planned:
         return planned.plan
     raise ValueError("The function ran no job.")
+
+
+def compare_plans(plans: Mapping[Party, Plan]) -> None:
+    """Raise what these owners would on meeting. Their tables are all here, so nothing is hidden."""
+    not_found = {name: error for each in plans.values() for name, error in each.not_found.items()}
+    compare({owner: each.proposal for owner, each in plans.items()}, not_found)
+    counts = {owner: len(each.columns) for owner, each in plans.items()}
+    places = {o: {name: at for at, name in enumerate(p.columns)} for o, p in plans.items()}
+    errors = []
+    for me, mine in plans.items():
+        found = {peer: list(map(places[peer].get, mine.columns)) for peer in plans if peer != me}
+        errors.append(mismatch(me, list(mine.columns.values()), counts, found))
+    if any(errors):
+        raise ColumnMismatch.pooled(filter(None, errors))
 
 
 def try_links(

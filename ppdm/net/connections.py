@@ -102,7 +102,8 @@ def join(
         identity = parsed.identity(GUEST)
         return _InviteMeeting(GUEST, identity, host, None, _TERMS, patience, redial=False)
 
-    session = LinkedSession(GUEST, (HOST, GUEST), meet, ledger=Ledger({HOST: BY_INVITE}))
+    hosts, ledger = {HOST: [parsed.address.host]}, Ledger({HOST: BY_INVITE})
+    session = LinkedSession(GUEST, (HOST, GUEST), meet, hosts=hosts, ledger=ledger)
     return session if lazy else session.open()
 
 
@@ -182,6 +183,7 @@ def connect(
         name,
         seat.study.owners,
         lambda: seat.meet(patience),
+        hosts={party: seat.study.hosts(party) for party in seat.peers},
         third_party=helper if helper == name or helper in seat.peers else None,
         trust=seat.trust,
         study_columns=seat.study.columns,

@@ -1,12 +1,13 @@
 """TLS 1.3 with both ends pinned, up to the hello that shows that each has accepted the other."""
 
+import os
 import secrets
 import socket
 import ssl
-import tempfile
+import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -14,6 +15,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from cryptography.hazmat.primitives import serialization
 
+from ppdm import files, outputs
 from ppdm.net.identity import Identity
 
 T = TypeVar("T")
@@ -45,11 +47,28 @@ def pinned_context(identity: Identity, pins: Iterable[bytes], *, server: bool) -
         serialization.PrivateFormat.PKCS8,
         serialization.BestAvailableEncryption(password),
     )
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "identity.pem")
-        path.write_bytes(key + ssl.DER_cert_to_PEM_cert(identity.certificate).encode())
+    with _as_file(key + ssl.DER_cert_to_PEM_cert(identity.certificate).encode()) as path:
         context.load_cert_chain(path, password=password)
     return context
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[Path]:
+    """On Linux the file is in memory, so no folder need be writable."""
+    with ExitStack() as stack:
+        with outputs.explained("a temporary file"):
+            if (
+                sys.platform == "linux"
+                and hasattr(os, "memfd_create")
+                and files.OPEN_FILES.is_dir()
+            ):
+                descriptor = os.memfd_create("identity")
+                stack.callback(os.close, descriptor)
+                path = files.OPEN_FILES / str(descriptor)
+            else:
+                path = stack.enter_context(files.temporary_folder()) / "identity.pem"
+            path.write_bytes(content)
+        yield path
 
 
 class Handshake:

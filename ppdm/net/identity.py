@@ -12,12 +12,15 @@ import msgspec
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from ppdm import files
+from ppdm import files, outputs
+from ppdm.crypto.blinding import PRIME
 from ppdm.errors import InputError
 from ppdm.formats import JsonFile, to_json
 from ppdm.net.addresses import Address, parse_address
+from ppdm.outputs import FileKind
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 
@@ -79,11 +82,24 @@ def public_key(certificate: bytes) -> Ed25519PublicKey:
         parsed = x509.load_der_x509_certificate(certificate)
         key = parsed.public_key()
         if isinstance(key, Ed25519PublicKey):
+            _require_large_order(key)
             key.verify(parsed.signature, parsed.tbs_certificate_bytes)
             return key
     except (InvalidSignature, UnsupportedAlgorithm, x509.InvalidVersion):
         pass
     raise ValueError("not a certificate made by ppdm")
+
+
+def _require_large_order(key: Ed25519PublicKey) -> None:
+    """Anyone can sign under the eight points of small order, so raise ValueError for those.
+
+    X25519 refuses just these points, once they are mapped to its curve (RFC 7748, section 4.1).
+    The identity has no image there, and the inversion refuses it.
+    """
+    y = int.from_bytes(key.public_bytes_raw(), "little") % 2**255
+    u = (1 + y) * pow(1 - y, -1, PRIME) % PRIME
+    point = X25519PublicKey.from_public_bytes(u.to_bytes(32, "little"))
+    X25519PrivateKey.generate().exchange(point)
 
 
 def check_name(name: str) -> None:
@@ -102,7 +118,7 @@ def keygen(name: str, path: files.PathLike, address: str | None = None) -> tuple
         where = f'address = "{reachable(address)}"'
     identity = Identity.fresh()
     stored = _KeyFile(_FORMAT, _VERSION, name, identity.key.private_bytes_raw())
-    files.write(path, to_json(stored), private=True, overwrite=False)
+    outputs.write(path, FileKind.KEY, to_json(stored))
     certificate = base64.b64encode(identity.certificate).decode()
     entry = f'[parties.{name}]\n{where}\ncertificate = "{certificate}"\n'
     return entry, fingerprint(identity.certificate)

@@ -11,12 +11,13 @@ from pathlib import Path
 import msgspec
 
 from ppdm.errors import GuardError, InputError
+from ppdm.files import home
 from ppdm.net.jobs import Party
-from ppdm.net.policy import Policy, home, policy_path, read_policy
+from ppdm.net.policy import Policy, policy_path, read_policy
 from ppdm.net.proposals import Proposal
-from ppdm.net.sketches import HashedRows, rows_apart, sketch
+from ppdm.net.sketches import SEALED, HashedRows, Summary, rows_apart, sketch
 
-FORMAT = 1
+FORMAT = 2  # Version 1 differs only in that it has no sealed summaries.
 
 _SCHEMA = (
     "CREATE TABLE secret (key BLOB NOT NULL)",
@@ -59,10 +60,21 @@ class Ledger:
         if table is not None:
             with _transaction(self.folder) as db:
                 (key,) = db.execute("SELECT key FROM secret").fetchone()
-            summary = table.rows, sketch(table, key)
+            summary = Summary(table.rows, sketch(table, key))
+        sealing_key = getattr(table, "ledger_key", None)
         account = Account(
-            self.peers, self.folder, policy, proposal, summary, spend, allow_near_repeat
+            self.peers,
+            self.folder,
+            policy,
+            proposal,
+            summary,
+            sealing_key,
+            spend,
+            allow_near_repeat,
         )
+        if sealing_key is not None:
+            with _transaction(self.folder) as db:
+                account.seal_relatives(db, sealing_key)
         with _transaction(self.folder) as db:
             account.check(db)
         return account
@@ -70,13 +82,14 @@ class Ledger:
 
 @dataclass
 class Account:
-    """One run's entry. `table` is its row count and sketch; runs without one share a budget."""
+    """One run's entry. Runs without a `table` share a budget."""
 
     peers: Mapping[Party, str]
     folder: Path
     policy: Policy
     proposal: Proposal
-    table: tuple[int, bytes] | None
+    table: Summary | None
+    sealing_key: bytes | None
     opening_spend: Mapping[str, int]
     allow_near_repeat: bool
     _run_id: int | None = None
@@ -102,13 +115,24 @@ class Account:
         self._check_budget(db, relatives, {"runs": 1, **self.opening_spend})
         return same
 
+    def seal_relatives(self, db: sqlite3.Connection, key: bytes) -> None:
+        """Seal what version 1 wrote down in the open for this table, or one nearly equal."""
+        for table_id in self._relatives(db):
+            query = "SELECT rows, sketch FROM tables WHERE id = ?"
+            if (stored := Summary(*db.execute(query, (table_id,)).fetchone())).rows != SEALED:
+                update = "UPDATE tables SET rows = ?, sketch = ? WHERE id = ?"
+                db.execute(update, (*stored.sealed(key), table_id))
+
     def record(self) -> None:
         """Write the run down. It is checked again, as another process may have run since."""
         with _transaction(self.folder) as db:
             table_id = self.check(db)
             if table_id is None and self.table is not None:
                 insert = "INSERT INTO tables (rows, sketch) VALUES (?, ?)"
-                table_id = db.execute(insert, self.table).lastrowid
+                key = self.sealing_key
+                table_id = db.execute(
+                    insert, self.table.sealed(key) if key else self.table
+                ).lastrowid
             started = datetime.now(UTC).isoformat(timespec="seconds")
             settings = msgspec.json.encode(self.proposal.settings).decode()
             self._run_id = db.execute(
@@ -135,12 +159,18 @@ class Account:
         if self.table is None:
             return {None: 0}
         (rows, mine), limit = self.table, self._min_count
-        query = "SELECT id, rows, sketch FROM tables WHERE rows > ? AND rows < ? ORDER BY id"
-        found = {}
-        for table_id, its_rows, its_sketch in db.execute(query, (rows - limit, rows + limit)):
-            apart = rows_apart(mine, its_sketch)
+        query = """SELECT id, rows, sketch FROM tables
+            WHERE rows > ? AND rows < ? OR rows = ? ORDER BY id"""
+        found: dict[int | None, int] = {}
+        for table_id, *stored in db.execute(query, (rows - limit, rows + limit, SEALED)):
+            other: Summary | None = Summary(*stored)
+            if other and other.rows == SEALED:
+                other = other.unsealed(self.sealing_key) if self.sealing_key else None
+            if other is None:
+                continue
+            apart = rows_apart(mine, other.sketch)
             # Two tiny tables with no row in common are not nearly equal.
-            if apart < min(limit, max(rows, its_rows, 1)):
+            if apart < min(limit, max(rows, other.rows, 1)):
                 found[table_id] = apart
         return found
 
@@ -175,12 +205,15 @@ def _transaction(folder: Path) -> Iterator[sqlite3.Connection]:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
         with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db, db:
+            db.execute("PRAGMA secure_delete = ON")  # A summary that is sealed leaves no copy.
             db.execute("BEGIN IMMEDIATE")
             (found,) = db.execute("PRAGMA user_version").fetchone()
             if found == 0:
                 for statement in _SCHEMA:
                     db.execute(statement)
                 db.execute("INSERT INTO secret VALUES (?)", (secrets.token_bytes(16),))
+            elif found == 1:
+                db.execute(f"PRAGMA user_version = {FORMAT}")
             elif found != FORMAT:
                 raise InputError(f"The ledger {path} is from a newer ppdm.", hint="Upgrade ppdm.")
             yield db

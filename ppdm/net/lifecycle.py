@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,12 +12,14 @@ from msgspec.structs import replace
 
 from ppdm.errors import InputError, PpdmError, ProtocolError
 from ppdm.net import proposals
+from ppdm.net.column_names import ColumnMismatch, NameMatch, mismatch
 from ppdm.net.jobs import Job, Party, TrustMode
 from ppdm.net.links import Link
 from ppdm.net.messages import JOB_LANE, VALUE_LIMIT, Messenger
 from ppdm.net.proposals import Proposal
 from ppdm.net.receipts import Receipt, Tally, merge_revealed, trust_statement
 from ppdm.net.runs import Run
+from ppdm.outputs import Keeper
 from ppdm.version import VERSION
 
 if TYPE_CHECKING:
@@ -29,7 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _Closing = TypeVar("_Closing", Tally, bytes)
 
-_PROPOSAL_LIMIT = 16 << 20  # Room for several hundred thousand column names.
+_PROPOSAL_LIMIT = 16 << 20  # Room for the declarations of every column.
+_ALIKE = "columns alike"
 
 
 class Lifecycle(Messenger):
@@ -60,13 +64,15 @@ class Lifecycle(Messenger):
         self.settings: dict[str, Any] = {}
         self.scratch: dict[Any, Any] = {}
         self.allow_near_repeat = False
+        self.keeper = Keeper(costly=ledger is not None)
         self.on_progress: Callable[[str, int, int], None] | None = None
         self._parties = self.owners + ((third_party,) if third_party else ())
         self._connect = connect
         self._ledger = ledger
         self._signer = signer
         self._run: Run | None = None
-        self._ignored: dict[str, str] = {}
+        self._ignored: dict[bytes, bool] = {}
+        self._not_found: dict[bytes, InputError] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -102,22 +108,29 @@ class Lifecycle(Messenger):
                     return self._failure(link)
         return None
 
-    def ignoring(self, table: Table | Partitioned, names: Sequence[str]) -> list[str]:
-        """The columns to drop from my table before the next job.
+    def known_as(self, peer: Party) -> str:
+        """A peer's fingerprint in a study, `BY_INVITE`, or in a rehearsal just its name."""
+        return peer if self._ledger is None else self._ledger.peers[peer]
 
-        A real owner must have each of them. A rehearsal or simulation has one list for all tables,
-        so there it is enough that one table has the column, which `job` then checks.
+    def ignoring(self, table: Table | Partitioned, names: Sequence[str]) -> list[str]:
+        """The columns to drop from my table before the next job. No peer is told their names.
+
+        A real owner must have each of them, or a typing error would leave the column in. A
+        rehearsal or simulation has one list for all tables, so there it is enough that one table
+        has the column, which `job` then checks.
         """
-        self._ignored = {}
-        if self._ledger is not None or not self.peers:
-            return list(names)
+        self._ignored, self._not_found = {}, {}
         for name in names:
             try:
                 table.find(name)
-                self._ignored[name] = ""
             except InputError as error:
-                self._ignored[name] = str(error)
-        return [name for name, problem in self._ignored.items() if not problem]
+                if self._ledger is not None or not self.peers:
+                    hint = f"{error.hint} Each owner ignores only columns of its own."
+                    raise InputError(error.message, hint) from None
+                self._not_found[_name_hash(name)] = error
+            if self._ledger is None:
+                self._ignored[_name_hash(name)] = table.has(name)
+        return [name for name in names if table.has(name)]
 
     @contextmanager
     def job(
@@ -133,9 +146,11 @@ class Lifecycle(Messenger):
     ) -> Iterator[Run]:
         """Agree on a job with the other parties, run the block, and make the receipt.
 
-        Learns:  All parties learn the settings, each owner's `columns`, and its row count
-                 (stated as 0 without `publish_rows`). `table` is only for the local ledger.
-        Costs:   One round to open and one to close; in a study, one more to sign.
+        Learns:  All parties learn the settings, each owner's row count (stated as 0 without
+                 `publish_rows`) and its number of `columns`, and the owners which of their own
+                 columns the others have. `table` is only for the local ledger.
+        Costs:   One round to open, one to compare any columns and one to close; in a study, one
+                 more to sign.
 
         An error inside the block ends the session. A refusal or a mismatch before it does not.
         """
@@ -151,18 +166,20 @@ class Lifecycle(Messenger):
         public_rows = int(rows) if rows and publish_rows else 0
         names = proposals.by_canonical_name(columns)
         mine = Proposal(
-            VERSION, self.trust, job.name, proposals.plain(settings), public_rows, names
+            VERSION, self.trust, job.name, proposals.plain(settings), public_rows, len(names)
         )
-        mine, self._ignored = replace(mine, ignored=self._ignored), {}
+        mine, not_found = replace(mine, ignored=self._ignored), self._not_found
+        self._ignored, self._not_found = {}, {}
         account = self._ledger and self._ledger.admit(
             mine, table, rows, spend or {}, allow_near_repeat=self.allow_near_repeat
         )
-        stated, seeds = self._propose(job, mine)
-        proposals.compare(stated)
+        match = NameMatch(self, self.peers, list(names), JOB_LANE)
+        stated, seeds = self._propose(job, mine, match)
+        proposals.compare(stated, not_found)
         run = Run(
             job.opens,
             {owner: proposal.rows for owner, proposal in stated.items()},
-            tuple(names[name] for name in stated[self.owners[0]].columns),
+            self._agree_columns(stated, match, list(names.values())),
             seeds,
             account.spend if account else None,
         )
@@ -190,6 +207,11 @@ class Lifecycle(Messenger):
                 stated = {first: self._value(first, "job", frame, Proposal, _PROPOSAL_LIMIT)}
                 stated |= {owner: self._proposal_of(owner) for owner in rest}
             proposals.compare(stated)
+            if any(proposal.columns for proposal in stated.values()):
+                with self._stopping_on_error():
+                    alike = self.recv_value(first, _ALIKE, bool, lane=JOB_LANE)
+                if not alike:
+                    raise ColumnMismatch.of({})
             self.trust = stated[first].trust
             run = Run((), {owner: proposal.rows for owner, proposal in stated.items()}, (), {})
             with self._running(run, stated[first], stated[first].settings):
@@ -202,7 +224,7 @@ class Lifecycle(Messenger):
             yield self._value(owner, label, frame, type, VALUE_LIMIT)
 
     def _propose(
-        self, job: Job, mine: Proposal
+        self, job: Job, mine: Proposal, match: NameMatch
     ) -> tuple[dict[Party, Proposal], dict[Party, bytes]]:
         """Exchange proposals. Returns every owner's, and a seed shared with each peer."""
         self.open()
@@ -211,8 +233,27 @@ class Lifecycle(Messenger):
             halves = {peer: secrets.token_bytes(16) for peer in self.peers}
             for party in self._links:
                 self.send(party, "job", replace(mine, seed=halves.get(party, b"")), lane=JOB_LANE)
+            match.offer()
             stated = {o: mine if o == self.me else self._proposal_of(o) for o in self.owners}
+            match.hear({owner: proposal.columns for owner, proposal in stated.items()})
         return stated, {p: b"".join(sorted((halves[p], stated[p].seed[:16]))) for p in self.peers}
+
+    def _agree_columns(
+        self, stated: Mapping[Party, Proposal], match: NameMatch, names: list[str]
+    ) -> tuple[str, ...]:
+        """My names in the first owner's order, if all owners have the same."""
+        counts, first = {owner: each.columns for owner, each in stated.items()}, self.owners[0]
+        if not any(counts.values()):
+            return ()
+        with self._stopping_on_error():
+            found = match.positions()
+            error = mismatch(self.me, names, counts, found)
+            if self.third_party and self.me == first:
+                self.send(self.third_party, _ALIKE, error is None, lane=JOB_LANE)
+        if error:
+            raise error
+        order = dict(zip(found.get(first, range(len(names))), names, strict=True))
+        return tuple(order[position] for position in range(len(names)))
 
     def _proposal_of(self, owner: Party) -> Proposal:
         return self.recv_value(owner, "job", Proposal, limit=_PROPOSAL_LIMIT, lane=JOB_LANE)
@@ -280,3 +321,8 @@ class Lifecycle(Messenger):
             else self.recv_value(party, label, type(mine), lane=JOB_LANE)
             for party in self._parties
         }
+
+
+def _name_hash(name: str) -> bytes:
+    [canonical] = proposals.by_canonical_name([name])
+    return hashlib.sha256(canonical.encode(errors="surrogatepass")).digest()

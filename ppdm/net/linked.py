@@ -1,23 +1,34 @@
 """A session whose links come from a `Meeting`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+from ppdm.net.addresses import Address
 from ppdm.net.frames import Kind
 from ppdm.net.jobs import Party
 from ppdm.net.links import Link
 from ppdm.net.meeting import Meeting
 from ppdm.net.session import Session
+from ppdm.net.tls import TlsLink
 
 
 class LinkedSession(Session):
-    """`meet` is called when the session first needs its peers. `options` are `Session`'s."""
+    """`meet` is called when the session first needs its peers. `options` are `Session`'s.
+
+    `hosts` has, by peer, the hosts and networks that the study or the invite gives for it.
+    """
 
     def __init__(
-        self, me: Party, owners: Sequence[Party], meet: Callable[[], Meeting], **options: Any
+        self,
+        me: Party,
+        owners: Sequence[Party],
+        meet: Callable[[], Meeting],
+        *,
+        hosts: Mapping[Party, Sequence[str]] = {},
+        **options: Any,
     ) -> None:
         super().__init__(me, owners, self._wait, **options)
-        self._meet = meet
+        self._meet, self._hosts = meet, hosts
         self._meeting: Meeting | None = None
 
     def open(self) -> Self:
@@ -31,6 +42,12 @@ class LinkedSession(Session):
         """Begin to link in the background, unless that has begun."""
         self._meeting = self._meeting or self._meet()
         return self._meeting
+
+    def may_call(self, peer: Party, address: Address) -> bool:
+        """Only at its own host, or one listed for it. Or it could probe my network through me."""
+        link = self._links[peer]
+        assert isinstance(link, TlsLink)
+        return address.is_among([link.remote_host, *self._hosts.get(peer, ())])
 
     def _wait(self) -> dict[Party, Link]:
         meeting = self.start()

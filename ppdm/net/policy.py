@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-import platformdirs
 
 from ppdm.errors import GuardError
+from ppdm.files import home
 from ppdm.formats import read_settings
 from ppdm.net.jobs import MIN_COUNT, Party, TrustMode
 from ppdm.net.proposals import Proposal
@@ -19,11 +19,6 @@ DEFAULT_RUNS = 100
 DEFAULT_OUTPUT_BITS = 1024
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
-
-
-def home() -> Path:
-    """The folder of the ledger and the policy."""
-    return Path(os.environ.get("PPDM_HOME") or platformdirs.user_data_dir("ppdm", appauthor=False))
 
 
 def policy_path(folder: Path | None = None) -> Path:

@@ -5,11 +5,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ppdm.errors import InputError, MismatchError
+from ppdm.errors import InputError, MismatchError, PeerError
+from ppdm.limits import MAX_COLUMNS
 from ppdm.net.jobs import Party, TrustMode
 from ppdm.net.messages import to_builtin
-
-_NAMES_SHOWN = 8
 
 
 class Proposal(msgspec.Struct, frozen=True):
@@ -20,10 +19,11 @@ class Proposal(msgspec.Struct, frozen=True):
     job: str
     settings: dict[str, Any]
     rows: Annotated[int, msgspec.Meta(ge=0)]
-    columns: dict[str, str]  # The owner's spelling of each canonical name.
+    columns: Annotated[int, msgspec.Meta(ge=0, le=MAX_COLUMNS + 1)]
+    """How many there are. Their names are compared in `column_names`, and never stated."""
     seed: bytes = b""  # The sender's half of a seed that only it and the recipient know.
-    ignored: dict[str, str] = {}
-    """Only in a rehearsal or simulation: for each name to ignore, "" or why it was not found."""
+    ignored: dict[bytes, bool] = {}
+    """Only in a rehearsal or simulation: by a hash of each name to ignore, whether it was found."""
 
 
 def plain(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,33 +42,24 @@ def plain(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(sorted(result.items()))
 
 
-def compare(proposals: Mapping[Party, Proposal]) -> None:
-    """Raise at the first kind of difference. Every party reaches the same verdict."""
-    (first, ours), *others = proposals.items()
+def compare(
+    proposals: Mapping[Party, Proposal], not_found: Mapping[bytes, InputError] = {}
+) -> None:
+    """Raise at the first kind of difference. Every party reaches the same verdict.
+
+    `not_found` has my own error for each name in my `ignored` that my table lacks.
+    """
     for field, noun in (("version", "ppdm version"), ("job", "job"), ("trust", "trust mode")):
         require_same(noun, {party: getattr(stated, field) for party, stated in proposals.items()})
     for name in sorted({name for stated in proposals.values() for name in stated.settings}):
         values = {party: stated.settings.get(name) for party, stated in proposals.items()}
         require_same(f"setting {name}", values)
-    ignored = [pair for stated in proposals.values() for pair in stated.ignored.items()]
-    for name, problem in ignored:
-        if (name, "") not in ignored:
-            raise InputError(problem)
-    for other, theirs in others:
-        here, there = ours.columns, theirs.columns
-        lacks = [
-            f"{party} lacks {_listed(missing)}"
-            for party, missing in (
-                (other, [name for key, name in here.items() if key not in there]),
-                (first, [name for key, name in there.items() if key not in here]),
-            )
-            if missing
-        ]
-        if lacks:
-            raise MismatchError(
-                f"The columns of {first} and {other} differ: {'; '.join(lacks)}.",
-                hint="Rename those columns, or leave them out with --ignore.",
-            )
+    found = {name for each in proposals.values() for name, has in each.ignored.items() if has}
+    for hashed in not_found.keys() - found:
+        raise not_found[hashed]
+    for party, stated in proposals.items():
+        if stated.ignored.keys() - found:
+            raise PeerError(f"{party} is to ignore a column that no table has.")
 
 
 def require_same(noun: str, values: Mapping[Party, object]) -> None:
@@ -82,14 +73,9 @@ def require_same(noun: str, values: Mapping[Party, object]) -> None:
 
 
 def by_canonical_name(columns: Sequence[str] | None) -> dict[str, str]:
-    """Columns as a proposal states them."""
+    """One's own spelling of each column's name, by the form in which the owners compare it."""
     if columns is None:
         return {}
     from ppdm.tables.values import fold  # Loads pyarrow, which a third party never needs.
 
     return {fold(name): name for name in columns}
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

@@ -4,13 +4,18 @@ from collections.abc import Callable, Sequence
 
 from ppdm.net.addresses import Address, open_port
 from ppdm.net.identity import Contact, Identity
-from ppdm.net.jobs import TrustMode, stand_in_names
+from ppdm.net.jobs import Party, TrustMode, stand_in_names
 from ppdm.net.linked import LinkedSession
 from ppdm.net.meeting import Meeting, Patience
 from ppdm.net.session import Session
 from ppdm.net.studies import peers_of
 
 _LOOPBACK = "127.0.0.1"
+
+
+class _Rehearsal(LinkedSession):
+    def may_call(self, peer: Party, address: Address) -> bool:
+        return True  # Every party, and any cluster, is the user's own.
 
 
 def rehearsal_session(
@@ -33,4 +38,4 @@ def rehearsal_session(
         contacts = dict(zip(parties, swap(Contact(identity.certificate, address)), strict=True))
         return Meeting(me, identity, peers_of(me, contacts), listener, {}, Patience(), redial=False)
 
-    return LinkedSession(me, names, meet, third_party=third_party, trust=trust)
+    return _Rehearsal(me, names, meet, third_party=third_party, trust=trust)

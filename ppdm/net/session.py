@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.crypto.streams import Stream
+from ppdm.net.addresses import Address
 from ppdm.net.jobs import Party
 from ppdm.net.lifecycle import Lifecycle
 from ppdm.net.messages import VALUE_LIMIT
@@ -129,6 +130,10 @@ class Session(Lifecycle):
         for peer in others:
             self.send(peer, "joint seed", seed, lane=lane)
         return seed
+
+    def may_call(self, peer: Party, address: Address) -> bool:
+        """Whether I may open a further link to an address that `peer` names."""
+        return True  # In a simulation, every party is the user's own.
 
     def _learned(self, run: Run, label: str, value: object, count: int) -> None:
         run.count(label, count)

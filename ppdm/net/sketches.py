@@ -1,14 +1,21 @@
 """A keyed summary of a table, of constant size, that tells how many rows two tables differ in."""
 
+import secrets
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from numpy.typing import NDArray
 
 from ppdm.crypto.streams import BlockCipher
 
+SEALED = -1000
+"""The `rows` of a sealed summary: far from any real number of rows."""
+
 _LAYERS, _BUCKETS = 4, 128
+_NONCE_BYTES = 12
 
 
 @runtime_checkable
@@ -27,7 +34,28 @@ class _Partitions(Protocol):
 
 
 HashedRows = _Rows | _Partitions
-"""What the ledger needs of a table."""
+"""What the ledger needs of a table. If it also has a `ledger_key`, its summary is sealed."""
+
+
+class Summary(NamedTuple):
+    rows: int
+    sketch: bytes
+
+    def sealed(self, key: bytes) -> "Summary":
+        """The summary as it is stored for a table with a `ledger_key`. Even its rows are hidden."""
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        plain = self.rows.to_bytes(8) + self.sketch
+        return Summary(SEALED, nonce + AESGCM(key).encrypt(nonce, plain, None))
+
+    def unsealed(self, key: bytes) -> "Summary | None":
+        """None if it was sealed under another key."""
+        try:
+            plain = AESGCM(key).decrypt(
+                self.sketch[:_NONCE_BYTES], self.sketch[_NONCE_BYTES:], None
+            )
+        except InvalidTag:
+            return None
+        return Summary(int.from_bytes(plain[:8]), plain[8:])
 
 
 def sketch(table: HashedRows, key: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -9,24 +10,28 @@ from typing import Any, Literal
 
 import msgspec
 
+from ppdm import files, outputs
 from ppdm.errors import InputError
 from ppdm.files import PathLike
-from ppdm.formats import read_settings
+from ppdm.formats import read_settings, read_toml
 from ppdm.net.identity import (
     Contact,
     Identity,
     check_name,
     fingerprint,
+    keygen,
     public_key,
     reachable,
     read_identity,
 )
 from ppdm.net.jobs import OWNER_NAMES, Party, TrustMode, check_trust
+from ppdm.outputs import FileKind
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     certificate: str
     address: str | None = None
+    workers: list[str] = []
 
 
 class _StudyFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -45,6 +50,7 @@ class Study:
     third_party: Party | None
     trust: TrustMode
     columns: dict[str, Any]
+    workers: dict[Party, list[str]]
 
     def identity(self, name: Party, path: PathLike | None = None) -> Identity:
         """A party's own key: by default NAME.key beside the study, or in the current folder."""
@@ -79,6 +85,11 @@ class Study:
                 hint='To agree to that, state it yourself: --trust trusted, or trust="trusted".',
             )
         return trust
+
+    def hosts(self, party: Party) -> list[str]:
+        """Where this copy of the study lets a party's workers be called."""
+        address = self.contacts[party].address
+        return [*self.workers[party], *([address.host] if address else [])]
 
     def terms(self) -> dict[str, str]:
         """What all copies must agree on. Addresses may differ, as they do through a tunnel."""
@@ -120,7 +131,29 @@ def read_study(path: PathLike) -> Study:
                 f"{one} and {other} have the same key in the study.",
                 hint="Each party, and the third party above all, must run `ppdm keygen` itself.",
             )
-    return Study(Path(path), contacts, owners, stated.third_party, stated.trust, stated.columns)
+    workers = {name: entry.workers for name, entry in stated.parties.items()}
+    third_party = stated.third_party
+    return Study(Path(path), contacts, owners, third_party, stated.trust, stated.columns, workers)
+
+
+def enrol(name: Party, key: PathLike, address: str | None, study: PathLike) -> tuple[str, str]:
+    """`keygen`, and add the entry to the end of a study file, which is begun if there is none."""
+    outputs.check([(key, FileKind.KEY), (study, FileKind.STUDY)])
+    text = b""
+    if os.path.exists(study):
+        if name in read_toml(study, "the study", "Correct it.").get("parties", {}):
+            raise InputError(
+                f"The study already has an entry for {name}.",
+                hint="Choose another name or, to replace that key, delete its entry first.",
+            )
+        text = files.read(study, "the study").rstrip()
+    entry, digits = keygen(name, key, address)
+    try:
+        outputs.write(study, FileKind.STUDY, b"\n\n".join(filter(None, [text, entry.encode()])))
+    except InputError:
+        os.unlink(key)  # Nobody has seen its entry, and it would stand in the way of another try.
+        raise
+    return entry, digits
 
 
 def peers_of(me: Party, contacts: dict[Party, Contact]) -> dict[Party, Contact]:

@@ -43,6 +43,14 @@ class TlsLink(Link):
         for thread in self._threads:
             thread.start()
 
+    @property
+    def remote_host(self) -> str:
+        """The IP address at the other end, or "" if the link has closed."""
+        try:
+            return str(self._socket.getpeername()[0]).removeprefix("::ffff:")
+        except OSError:
+            return ""
+
     def write(self, frame: bytes) -> None:
         # A failure is left to the reading side to report: a notice may be waiting there.
         with self._tls_lock, suppress(OSError):

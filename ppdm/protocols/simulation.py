@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ppdm.errors import InputError, PeerError
+from ppdm.net.column_names import ColumnMismatch
 from ppdm.net.jobs import TrustMode, job_of
 from ppdm.net.memory import memory_sessions
 from ppdm.net.session import Session
@@ -60,6 +61,8 @@ def simulate_on(
     finally:
         for session in sessions:
             session.stop()  # After Ctrl-C, the threads end at their next message.
+    if mismatches := [error for error in errors if isinstance(error, ColumnMismatch)]:
+        raise ColumnMismatch.pooled(mismatches)
     if errors:
         raise min(errors, key=_is_hearsay)
     return [results[index] for index in range(len(inputs))]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppdm.crypto import ferret
-from ppdm.crypto.base_ot import POINT_BYTES, BaseReceiver, BaseSender
+from ppdm.crypto.base_ot import BaseReceiver, BaseSender
+from ppdm.crypto.blinding import POINT_BYTES
 from ppdm.crypto.iknp import ExtensionReceiver, ExtensionSender
 from ppdm.crypto.packing import Words, word_type
 from ppdm.crypto.pads import fill_pads

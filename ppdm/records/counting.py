@@ -11,9 +11,11 @@ from ppdm.net.jobs import MIN_COUNT, Job, Opening, Products, implements
 from ppdm.net.receipts import Receipt
 from ppdm.net.session import Session
 from ppdm.protocols.totals import sum_for_all
+from ppdm.records.keys import derive
 from ppdm.records.pooling import large_clusters, prepare
 from ppdm.records.profiles import ProfileLike
 from ppdm.records.store import Store
+from ppdm.records.vault import Site
 
 COUNT = Job(
     name="records count",
@@ -73,7 +75,10 @@ def count(
     Costs:   One short comparison and one secure sum per cluster, whatever the stores hold.
     """
     request = prepare(store, profile, where, min_count, products)
-    leaves, census = request.query.leaves, None if store is None else _Census(request.tally)
+    leaves, census = (
+        request.query.leaves,
+        _Census(request.tally, request.site) if request.site else None,
+    )
     with session.job(COUNT, settings=request.settings, table=census, publish_rows=False) as run:
         shares = large_clusters(session, request.tally[leaves], min_count)
         shown = leaves[session.reveal(shares, "large clusters")]
@@ -93,6 +98,12 @@ class _Census:
     """
 
     tally: NDArray[np.int64]
+    site: Site
+
+    @property
+    def ledger_key(self) -> bytes:
+        """These rows are so few in kind that their sketch would give the tally away."""
+        return derive(self.site.secret, "ledger")
 
     @property
     def rows(self) -> int:

@@ -1,6 +1,7 @@
 """Draw a dendrogram as lines of text, or as an SVG picture."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -8,6 +9,8 @@ from ppdm.records.dendrogram import Dendrogram, Node
 from ppdm.records.profiles import number_text
 
 _ROW, _GAP, _LETTER, _BAR, _MARGIN = 24, 36, 7.8, 120, 16
+# XML 1.0 cannot hold these even as references, so they are spelled out.
+_NOT_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _INK, _LINE, _FILL = "#1f2933", "#9aa5b1", "#3a7ca5"
 
 
@@ -35,9 +38,9 @@ def svg(dendrogram: Dendrogram) -> str:
     rows = itertools.count(2 * _ROW, _ROW)
 
     def add(tag: str, text: str | None = None, **attributes: object) -> None:
-        SubElement(
-            picture, tag, {name: str(value) for name, value in attributes.items()}
-        ).text = text
+        SubElement(picture, tag, {name: str(value) for name, value in attributes.items()}).text = (
+            text and _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], text)
+        )
 
     def draw(nodes: Sequence[Node], depth: int, parent_end: float) -> float:
         """Draw siblings and their bracket, and return the height of its middle."""

@@ -7,8 +7,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hpke import AEAD, KDF, KEM, Suite
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 from ppdm.records.keys import (
     KEY_BYTES,
     KeyFile,
@@ -26,7 +27,7 @@ _PREFIX = "ppdm-public-"
 
 
 def public_key(key: KeyLike) -> str:
-    """What a registry gives to the sites. Its key is created if there is none."""
+    """What a registry gives to the sites. Its key is created if its folder has none."""
     return _PREFIX + _recipient(site_key(key, create=True)).public_key().public_bytes_raw().hex()
 
 
@@ -46,6 +47,7 @@ def seal_reading_key(key: KeyLike, *, to: str, output: files.PathLike) -> None:
 def split_reading_key(key: KeyLike, first: files.PathLike, second: files.PathLike) -> None:
     """Write two shares of the reading key. Each alone is uniformly random."""
     mine = any_key(key)
+    outputs.check([(first, FileKind.KEY), (second, FileKind.KEY)])
     mask = secrets.token_bytes(KEY_BYTES)
     KeyFile.write(first, "reading key share", mine.fingerprint, mask)
     try:

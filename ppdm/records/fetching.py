@@ -1,6 +1,8 @@
 """The job `records fetch`: pseudonyms with their bands, to the asker."""
 
+import logging
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -9,17 +11,20 @@ from numpy.typing import NDArray
 from ppdm import files
 from ppdm.errors import InputError, ProtocolError
 from ppdm.net.jobs import MIN_COUNT, Job, Opening, Party, Products, implements
+from ppdm.net.policy import BY_INVITE
 from ppdm.net.receipts import Receipt
 from ppdm.net.session import Session
 from ppdm.protocols.arithmetic import select
 from ppdm.protocols.group import Bits, Group, Ring
 from ppdm.records import changes
 from ppdm.records.changes import ENTRY, Entries, in_order
-from ppdm.records.history import History
-from ppdm.records.keys import PSEUDONYM_BYTES, pseudonym_text
+from ppdm.records.history import TAG_BYTES, History
+from ppdm.records.keys import PSEUDONYM_BYTES, SiteKey, pseudonym_text, site_key
 from ppdm.records.pooling import Request, large_clusters, prepare
 from ppdm.records.profiles import ProfileLike
-from ppdm.records.store import Store
+from ppdm.records.store import Members, Store
+
+_TAG = "asker's tag"
 
 FETCH = Job(
     name="records fetch",
@@ -44,9 +49,9 @@ FETCH = Job(
         ),
     ),
     hidden="identifiers, exact readings, times, demographics and smaller clusters",
-    gives_away="This is not anonymity. Pseudonyms are stable, so the asker sees people come, go "
-    "and change band, and knows a person if it knows when they were added. The receipt's bytes "
-    "tell every party roughly how many pseudonyms each site sent.",
+    gives_away="This is not anonymity. Each asker's pseudonyms are its own but stable, so it sees "
+    "people come, go and change band, and knows a person if it knows when they were added. "
+    "The receipt's bytes tell every party roughly how many pseudonyms each site sent.",
     asker_only=("history",),
     cost=lambda rows, columns, owners: (owners - 1) * (80_000 * owners + ENTRY.itemsize * rows),
 )
@@ -114,12 +119,14 @@ def fetch(
             hint="Leave it out. The asker is the listener, or the first owner in the study.",
         )
     known, leaves = History.resume(history, request.profile), request.query.leaves
-    mine = _entries(store, leaves)
+    members = store.members() if store else None
+    key = site_key(store.key) if store else None
     answers: dict[Party, Entries] = {}
 
     # The ledger is given no table: what changed is what this job is for.
     with session.job(FETCH, settings=request.settings) as run:
         run.rough_bytes = True  # Every party gets my figure, which would count my pseudonyms.
+        mine = _entries(members, key, _asker_identity(session, known), leaves)
         counts = np.bincount(mine["leaf"], minlength=request.profile.leaves)
         shares = large_clusters(session, counts[leaves], min_count)
         large = session.reveal(shares, "large clusters", to=[asker])
@@ -142,18 +149,37 @@ def fetch(
         return FetchResult([], [], None, request.profile.names, run.receipt)
     known.replace(request.query, answers)
     result = _graded(request, answers, known, run.receipt)
-    if history is not None:
-        known.save(history)
+    if history is not None and session.keeper.save(history, known.save) != Path(history):
+        logging.getLogger("ppdm").warning("%s", session.keeper.failures[-1])
     return result
 
 
-def _entries(store: Store | None, leaves: NDArray[np.intp]) -> Entries:
-    if store is None:
+def _asker_identity(session: Session, known: History) -> bytes | None:
+    """At a site, who is asking. An invite does not say, so there the asker's history does."""
+    asker = session.owners[0]
+    if session.me == asker:
+        for site in session.peers:
+            if session.known_as(site) == BY_INVITE:
+                session.send(site, _TAG, known.tag)
+        return None
+    if session.known_as(asker) == BY_INVITE:
+        return b"invite " + session.recv_bytes(asker, _TAG, TAG_BYTES)
+    return b"party " + session.known_as(asker).encode()
+
+
+def _entries(
+    members: Members | None, key: SiteKey | None, asker: bytes | None, leaves: NDArray[np.intp]
+) -> Entries:
+    """My people in these leaves, under the pseudonyms that another party, `asker`, gets."""
+    if members is None or key is None:
         return np.empty(0, ENTRY)
-    members = store.members()
+    pseudonyms = members.pseudonyms
+    if asker is not None:
+        own = pseudonyms.astype(">u8").tobytes()
+        pseudonyms = np.frombuffer(key.pseudonyms_for(asker, own), ">u8").reshape(-1, 2)
     entries = np.empty(len(members.leaves), ENTRY)
-    (entries["high"], entries["low"]), entries["leaf"] = members.pseudonyms.T, members.leaves
-    return entries[np.isin(members.leaves, leaves)]
+    (entries["high"], entries["low"]), entries["leaf"] = pseudonyms.T, members.leaves
+    return in_order(entries[np.isin(members.leaves, leaves)])
 
 
 def _slots(few: Entries, leaves: NDArray[np.intp], min_count: int) -> Ring:

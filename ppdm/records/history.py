@@ -1,18 +1,22 @@
 """What the asker keeps between fetches: each site's entries, and the graded queries."""
 
 import os
+import secrets
 from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
 import numpy as np
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.errors import InputError
 from ppdm.net.jobs import Party
+from ppdm.outputs import FileKind
 from ppdm.records.changes import ENTRY, Entries, in_order
 from ppdm.records.profiles import Profile
 from ppdm.records.queries import Query
+
+TAG_BYTES = 16
 
 
 class History(msgspec.Struct):
@@ -22,7 +26,9 @@ class History(msgspec.Struct):
     sites: dict[Party, bytes] = {}
     grades: dict[str, dict[int, float]] = {}
     format: Literal["ppdm records history"] = "ppdm records history"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
+    tag: bytes = msgspec.field(default_factory=lambda: secrets.token_bytes(TAG_BYTES))
+    """Tells a site that came by invite which asker this is. Version 1 gets one when it is read."""
 
     @staticmethod
     def load(path: files.PathLike) -> "History":
@@ -37,13 +43,14 @@ class History(msgspec.Struct):
                 f"{path} is not a history that this ppdm can read.",
                 hint="Name the file that `records fetch --history` wrote, or a new one.",
             ) from None
+        loaded.version = 2
         return loaded
 
     @staticmethod
     def resume(path: files.PathLike | None, profile: Profile) -> "History":
         """The history at `path`, or an empty one."""
         if path is not None:
-            files.check_output(path)
+            outputs.check([(path, FileKind.HISTORY)])
         if path is None or not os.path.exists(path):
             return History(profile)
         loaded = History.load(path)
@@ -55,7 +62,7 @@ class History(msgspec.Struct):
         return loaded
 
     def save(self, path: files.PathLike) -> None:
-        files.write(path, msgspec.msgpack.encode(self), private=True)
+        outputs.write(path, FileKind.HISTORY, msgspec.msgpack.encode(self))
 
     def entries(self, site: Party) -> Entries:
         return np.frombuffer(self.sites.get(site, b""), ENTRY)

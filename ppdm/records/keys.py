@@ -5,21 +5,28 @@ import logging
 import os
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import msgspec
+from cryptography.hazmat.primitives.ciphers import Cipher
+from cryptography.hazmat.primitives.ciphers.algorithms import AES256
+from cryptography.hazmat.primitives.ciphers.modes import ECB
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.errors import InputError
 from ppdm.formats import JsonFile, to_json
+from ppdm.outputs import FileKind
 
 KEY_BYTES = 32
 PSEUDONYM_BYTES = 16
 NONCE_BYTES = 12
 _VERSION = 1
+_MOST_FILE_BYTES = 1024
 
 Kind = Literal["site key", "reading key", "sealed reading key", "reading key share"]
 
@@ -58,7 +65,7 @@ class KeyFile(msgspec.Struct):
     @staticmethod
     def write(path: files.PathLike, kind: Kind, fingerprint: str, data: bytes) -> None:
         content = KeyFile(f"ppdm {kind}", _VERSION, fingerprint, data)
-        files.write(path, to_json(content), private=True, overwrite=False)
+        outputs.write(path, FileKind.KEY, to_json(content))
 
 
 @dataclass(frozen=True)
@@ -103,6 +110,14 @@ class SiteKey(ReadingKey):
             found.append(mac.digest()[:PSEUDONYM_BYTES])
         return found
 
+    def pseudonyms_for(self, asker: bytes, pseudonyms: bytes) -> bytes:
+        """Pseudonyms, end to end, as one asker gets them: no two askers can link theirs.
+
+        Each is one AES block, encrypted under a key for that asker, so none collide.
+        """
+        cipher = Cipher(AES256(derive(self.secret, "asker", asker)), ECB())
+        return cipher.encryptor().update(pseudonyms)
+
 
 KeyLike = files.PathLike | ReadingKey
 
@@ -120,14 +135,16 @@ def any_key(key: KeyLike) -> ReadingKey:
 
 
 def site_key(key: KeyLike, *, create: bool = False) -> SiteKey:
-    """Load a site's key. With `create`, a path that names no file gets a new one."""
+    """Load a site's key. With `create`, a path that names no file gets its folder's first key."""
     if create and not isinstance(key, ReadingKey) and not os.path.lexists(key):
-        SiteKey().save(key)
-        logging.getLogger(__name__).warning(
-            "Created the key %s. Back it up, apart from the data: "
-            "losing the key loses the data, and nobody can recover it.",
-            key,
-        )
+        if other := _site_key_beside(Path(key)):
+            raise InputError(
+                f"There is no key {key}, but its folder has the key {other}. Under a new key, "
+                "people would get other pseudonyms.",
+                hint="Check the spelling. If a new key is meant, add --create-key (in Python, call "
+                "ppdm.records.SiteKey().save(path) first).",
+            )
+        create_key(key)
     loaded = any_key(key)
     if not isinstance(loaded, SiteKey):
         raise InputError(
@@ -137,12 +154,34 @@ def site_key(key: KeyLike, *, create: bool = False) -> SiteKey:
     return loaded
 
 
+def create_key(key: KeyLike) -> None:
+    """Write a new site key, unless `key` is one already or names a file."""
+    if not isinstance(key, ReadingKey) and not os.path.lexists(key):
+        SiteKey().save(key)
+        logging.getLogger(__name__).warning(
+            "Created the key %s. Back it up, apart from the data: "
+            "losing the key loses the data, and nobody can recover it.",
+            key,
+        )
+
+
 def new_key(key: KeyLike, *, replacing: ReadingKey) -> SiteKey:
     """Load or create the key that a rotation moves to."""
-    loaded = site_key(key, create=True)
+    create_key(key)
+    loaded = site_key(key)
     if loaded.fingerprint == replacing.fingerprint:
         raise InputError("The new key is the old key.", hint="Name a file that does not exist yet.")
     return loaded
+
+
+def _site_key_beside(path: Path) -> Path | None:
+    """A site key in the same folder, whatever it is called."""
+    for other in sorted(path.parent.glob("*")):
+        with suppress(OSError, InputError):
+            if other.is_file() and other.stat().st_size <= _MOST_FILE_BYTES:
+                KeyFile.read(other, "site key")
+                return other
+    return None
 
 
 def check_fingerprint(key: ReadingKey, needed: str, what: str) -> None:

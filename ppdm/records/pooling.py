@@ -15,6 +15,7 @@ from ppdm.protocols.logic import not_
 from ppdm.records.profiles import Profile, ProfileLike, load_profile
 from ppdm.records.queries import Query, parse
 from ppdm.records.store import Store, check_bands
+from ppdm.records.vault import Site
 
 MAX_MIN_COUNT = 1000
 
@@ -28,6 +29,7 @@ class Request:
     tally: NDArray[np.int64]
     """This party's people per leaf: none, if it has no store."""
     settings: dict[str, Any]
+    site: Site | None
 
 
 def prepare(
@@ -39,6 +41,7 @@ def prepare(
 ) -> Request:
     if not 1 <= min_count <= MAX_MIN_COUNT:
         raise InputError(f"min_count must be from 1 to {MAX_MIN_COUNT}.", hint="The default is 3.")
+    site = None
     if store is not None:
         if not isinstance(store, Store):
             raise InputError("That is not a store.", hint="Pass ppdm.records.Store(path, key).")
@@ -55,7 +58,7 @@ def prepare(
         )
     query = parse(where, chosen)
     settings = {"bands": chosen.bands, "where": query.text, "min_count": min_count}
-    return Request(chosen, query, tally, {**settings, "products": products})
+    return Request(chosen, query, tally, {**settings, "products": products}, site)
 
 
 def large_clusters(session: Session, mine: NDArray[np.int64], min_count: int) -> Bits:

@@ -1,4 +1,4 @@
-"""Pseudonymise a table and encrypt some of its columns; and undo that."""
+"""Pseudonymise a table and encrypt its columns; and undo that."""
 
 import logging
 import os
@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Unpack
 
 import pyarrow as pa
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.errors import InputError
+from ppdm.outputs import SEAL, FileKind
 from ppdm.records import tokens
 from ppdm.records.intake import identifiers
 from ppdm.records.keys import KeyLike, ReadingKey, SiteKey, any_key, new_key, site_key
-from ppdm.records.seals import SEAL, Layout, Seal
+from ppdm.records.seals import Layout, Seal
 from ppdm.tables import arrays
+from ppdm.tables.frames import has_labelled_index
 from ppdm.tables.options import ReadingOptions
 from ppdm.tables.reading import TableLike, read_batches, read_table
 from ppdm.tables.table import Table
 from ppdm.tables.values import name_list
-from ppdm.tables.writing import batch_writer, check_format
+from ppdm.tables.writing import batch_writer, check_readable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,15 +32,24 @@ _Batches = Callable[[], Iterable[Table]]
 """A table that can be read more than once."""
 
 
-def protect(table: TableLike, *, id: str, columns: Sequence[str], key: KeyLike) -> "pd.DataFrame":
-    """Replace `id` by a keyed pseudonym and encrypt `columns`. The result is not anonymous.
+def protect(
+    table: TableLike,
+    *,
+    id: str,
+    key: KeyLike,
+    clear: Sequence[str] = (),
+    columns: Sequence[str] = (),
+) -> "pd.DataFrame":
+    """Replace `id` by a keyed pseudonym, and encrypt every other column but those in `clear`.
 
-    Learns:  Without the key, one sees the other columns, the order of the rows, which rows share
+    `columns` names some that must be there to be encrypted. The result is not anonymous.
+
+    Learns:  Without the key, one sees the clear columns, the order of the rows, which rows share
              an identifier, and a power-of-two bound on each encrypted column's longest cell.
-    Assumes: `key` stays secret. It is created if there is none; losing it loses the data.
+    Assumes: `key` stays secret. It is created if its folder has none; losing it loses the data.
     """
     batches = _rereadable(table, {})
-    layout = _measure(batches(), id, columns)
+    layout = _measure(batches(), id, name_list(clear), name_list(columns))
     return _frame(_protected(batches(), layout, site_key(key, create=True)))
 
 
@@ -56,15 +67,17 @@ def protect_file(
     output: files.PathLike,
     *,
     id: str,
-    columns: Sequence[str],
     key: KeyLike,
+    clear: Sequence[str] = (),
+    columns: Sequence[str] = (),
     **reading: Unpack[ReadingOptions],
 ) -> int:
     """`protect`, from file to file in constant memory. Returns the number of rows."""
-    _check_output(output, source, key)
+    _check_output(output, FileKind.PROTECTED_TABLE, source, key)
     batches = _rereadable(source, reading)
-    layout = _measure(batches(), id, columns)
-    return _write(_protected(batches(), layout, site_key(key, create=True)), output)
+    layout = _measure(batches(), id, name_list(clear), name_list(columns))
+    protected = _protected(batches(), layout, site_key(key, create=True))
+    return _write(protected, output, FileKind.PROTECTED_TABLE)
 
 
 def unprotect_file(
@@ -76,9 +89,9 @@ def unprotect_file(
     **reading: Unpack[ReadingOptions],
 ) -> int:
     """`unprotect`, from file to file. The output appears only once every row has passed."""
-    _check_output(output, source, key)
+    _check_output(output, FileKind.TABLE, source, key)
     batches = _read(source, {**reading, "header": True})
-    return _write(_restored(batches, any_key(key), edited), output, private=True)
+    return _write(_restored(batches, any_key(key), edited), output, FileKind.TABLE)
 
 
 def rotate_file(
@@ -90,16 +103,18 @@ def rotate_file(
     **reading: Unpack[ReadingOptions],
 ) -> int:
     """Protect a protected table under the key `to`, with no clear copy on the disk in between."""
-    _check_output(output, source, key, to)
+    _check_output(output, FileKind.PROTECTED_TABLE, source, key, to)
     old, batches = site_key(key), _rereadable(source, {**reading, "header": True})
     was = Seal.find(next(iter(batches())).names, old).layout
-    encrypted = [name for name in was.widths if name != was.id]
-    layout = _measure(_restored(batches(), old, edited=False), was.id, encrypted)
-    restored = _restored(batches(), old, edited=False)
-    return _write(_protected(restored, layout, new_key(to, replacing=old)), output)
+    clear = [name for name in was.names if name not in was.widths]
+    layout = _measure(_restored(batches(), old, edited=False), was.id, clear, [])
+    protected = _protected(
+        _restored(batches(), old, edited=False), layout, new_key(to, replacing=old)
+    )
+    return _write(protected, output, FileKind.PROTECTED_TABLE)
 
 
-def _measure(batches: Iterable[Table], id: str, columns: Sequence[str]) -> Layout:
+def _measure(batches: Iterable[Table], id: str, clear: list[str], columns: list[str]) -> Layout:
     """The first pass: refuse what cannot be protected, and find the lengths to pad to."""
     longest: dict[str, int] = {}
     rows = 0
@@ -107,8 +122,15 @@ def _measure(batches: Iterable[Table], id: str, columns: Sequence[str]) -> Layou
         if any(name.lower().startswith(SEAL) for name in table.names):
             raise InputError("The table is already protected.", hint="Unprotect it first.")
         identifiers(table, id)
-        for name in map(table.find, (id, *name_list(columns))):
-            longest[name] = max(longest.get(name, 0), _longest(table, name))
+        shown = set(map(table.find, clear))
+        for name in shown.intersection(map(table.find, (id, *columns))):
+            raise InputError(
+                f"Column {name!r} is named both to be protected and to stay in the clear.",
+                hint="Name it only once.",
+            )
+        for name in table.names:
+            if name not in shown:
+                longest[name] = max(longest.get(name, 0), _longest(table, name))
         rows += table.rows
     types = ((name, table.column(name).cells.type) for name in longest)
     schema = pa.schema([(name, kind) for name, kind in types if not pa.types.is_string(kind)])
@@ -124,7 +146,7 @@ def _longest(table: Table, name: str) -> int:
     except pa.ArrowException:
         raise InputError(
             f"Column {name} is of the type {cells.type}, which could not be restored exactly.",
-            hint="Convert it to text.",
+            hint="Convert it to text, or leave it out of the table.",
         ) from None
     lengths = arrays.lengths(texts)
     if lengths.max(initial=0) > tokens.MAX_CELL_BYTES:
@@ -168,24 +190,28 @@ def _read(source: TableLike, reading: ReadingOptions) -> Iterator[Table]:
 
 
 def _rereadable(source: TableLike, reading: ReadingOptions) -> _Batches:
+    if has_labelled_index(source):
+        raise InputError(
+            "The frame's index holds values, which would be lost.",
+            hint="Make it a column with reset_index(), or drop it with reset_index(drop=True).",
+        )
     if not (isinstance(source, str | os.PathLike) and os.path.isfile(source)):
         options: ReadingOptions = {**reading, "keep_index": True}
         source = read_table(source, **options)  # A pipe or a query is read only once.
     return lambda: _read(source, reading)
 
 
-def _check_output(output: files.PathLike, *inputs: object) -> None:
+def _check_output(output: files.PathLike, kind: FileKind, *inputs: object) -> None:
     paths = [each for each in inputs if isinstance(each, str | os.PathLike)]
-    check_format(output)
-    files.check_output(output, *paths)
-    if os.path.realpath(output) in map(os.path.realpath, paths):  # A key that is yet to be made.
-        raise InputError(f"{output} is also the key.", hint="Choose another name for the output.")
+    outputs.check([(output, kind)], paths)
 
 
-def _write(batches: Iterable[Table], output: files.PathLike, *, private: bool = False) -> int:
+def _write(batches: Iterable[Table], output: files.PathLike, kind: FileKind) -> int:
     rows = 0
-    with batch_writer(output, verbatim=True, private=private) as write:
+    with batch_writer(output, kind, verbatim=True) as write:
         for table in batches:
+            if kind is FileKind.PROTECTED_TABLE:
+                check_readable(table, output)
             write(table)
             rows += table.rows
     return rows

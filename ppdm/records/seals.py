@@ -1,9 +1,13 @@
 """The protected form of a table, batch by batch.
 
-The identifier becomes a pseudonym, the chosen columns become tokens, and one column is added.
+The identifier becomes a pseudonym, the encrypted columns become tokens, and one column is added.
 Its name holds the file's encrypted `Layout`, and each of its cells holds
 
     the row's number (8 bytes) | a keyed check of the clear cells (16) | the encrypted identifier
+    | a keyed tag of all that and the pseudonym (16)
+
+The tag lets a reading key, which cannot decrypt the identifier, notice a changed seal. Version 1
+of the format has no tag.
 
 Every ciphertext is bound to its file (by the key's salt), column, row number and pseudonym.
 """
@@ -15,6 +19,7 @@ import secrets
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 import pyarrow as pa
@@ -22,6 +27,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ppdm.errors import InputError
+from ppdm.outputs import SEAL
 from ppdm.records import tokens
 from ppdm.records.intake import identifiers
 from ppdm.records.keys import (
@@ -35,9 +41,8 @@ from ppdm.records.keys import (
 from ppdm.tables import arrays
 from ppdm.tables.table import Table
 
-SEAL = "ppdm_seal_"
-
-_VERSION = 1
+_VERSION = 2
+_TAG_BYTES = 16
 _ONLY_NONCE = bytes(NONCE_BYTES)  # The layout's key is fresh for each file, and used once.
 _AGAIN = "Get a fresh copy of the protected file."
 _EDITED = "If that was meant, pass --edited: the encrypted cells are still checked."
@@ -61,6 +66,7 @@ class Seal:
     layout: Layout
     key: ReadingKey
     salt: bytes
+    version: int = _VERSION
 
     @staticmethod
     def new(layout: Layout, key: SiteKey) -> "Seal":
@@ -93,7 +99,7 @@ class Seal:
                 f"The name of the column {SEAL}... was changed.", hint=_AGAIN
             ) from None
         layout = msgspec.msgpack.decode(zlib.decompress(packed), type=Layout)
-        return Seal(found[0], layout, key, salt)
+        return Seal(found[0], layout, key, salt, head[0])
 
     def protect(self, table: Table, first: int) -> Table:
         """Protect a batch whose first row is row `first` of the file."""
@@ -110,12 +116,12 @@ class Seal:
             contexts = self._contexts(name, places)
             return tokens.seal(self._cipher_of(name), cells, layout.widths[name], contexts)
 
-        seals = zip(numbers, self._checks(table, places), sealed(layout.id), strict=True)
-        protected = table.with_column(self.name, _tokens(map(b"".join, seals)))
-        for name in layout.widths:
-            cells = pseudonyms if name == layout.id else _tokens(sealed(name))
-            protected = protected.with_column(name, cells)
-        return protected
+        parts = zip(numbers, self._checks(table, places), sealed(layout.id), strict=True)
+        seals = list(map(b"".join, parts))
+        tagged = zip(seals, self._keyed_hashes("seals", places, seals), strict=True)
+        cells = {name: _tokens(sealed(name)) for name in layout.widths if name != layout.id}
+        cells |= {layout.id: pseudonyms, self.name: _tokens(map(b"".join, tagged))}
+        return table.with_columns(cells)
 
     def unprotect(self, table: Table, first: int, edited: bool) -> Table:
         """Check and decrypt a batch. With a reading key, the pseudonyms stay."""
@@ -128,9 +134,11 @@ class Seal:
                 )
         seals = _bytes(table, self.name)
         places = _places([seal[:8] for seal in seals], table.identifiers(layout.id))
-        types = pa.ipc.read_schema(pa.py_buffer(layout.types))
+        if self.version > 1:
+            seals = self._without_tags(table, seals, places)
+        types = {field.name: field.type for field in pa.ipc.read_schema(pa.py_buffer(layout.types))}
 
-        restored = table.drop([self.name]) if edited else table.select(layout.names)
+        opened = {}
         for name in filter(table.has, layout.widths):
             if name == layout.id and not isinstance(self.key, SiteKey):
                 continue
@@ -138,23 +146,30 @@ class Seal:
             try:
                 cells = tokens.unseal(self._cipher_of(name), sealed, self._contexts(name, places))
             except tokens.Unreadable as error:
-                raise InputError(
-                    f"In {table.place(error.row)}, the cell of column {name}, or the row's "
-                    "pseudonym or seal, was changed or moved from elsewhere.",
-                    hint=_AGAIN,
-                ) from None
-            typed = cells.cast(types.field(name).type) if name in types.names else cells
-            restored = restored.with_column(name, typed)
+                raise _changed(table, error.row, name) from None
+            opened[name] = cells.cast(types[name]) if name in types else cells
         if not edited:
             self._check_order_and_clear_cells(table, first, seals, places)
-        return self._with_clear_text(restored, tokens.unguarded)
+        restored = table.drop([self.name]) if edited else table.select(layout.names)
+        restored = self._with_clear_text(restored.with_columns(opened), tokens.unguarded)
+        # A name that a spreadsheet would run as a formula was written behind an apostrophe.
+        original = {restored.find(name): name for name in filter(restored.has, layout.names)}
+        names = [original.get(name, name) for name in restored.names]
+        return Table.of(names, [restored.column(name).cells for name in names], restored.origin)
+
+    def _without_tags(self, table: Table, tagged: list[bytes], places: list[bytes]) -> list[bytes]:
+        seals = [each[:-_TAG_BYTES] for each in tagged]
+        for row, tag in enumerate(self._keyed_hashes("seals", places, seals)):
+            if not hmac.compare_digest(tagged[row][-_TAG_BYTES:], tag):
+                raise _changed(table, row, self.layout.id)
+        return seals
 
     def _with_clear_text(self, table: Table, change: Callable[[pa.Array], pa.Array]) -> Table:
-        for name in filter(table.has, self.layout.names):
-            cells = table.column(name).cells
-            if name not in self.layout.widths and pa.types.is_string(cells.type):
-                table = table.with_column(name, change(cells))
-        return table
+        clear = [name for name in self.layout.names if name not in self.layout.widths]
+        cells = {name: table.column(name).cells for name in filter(table.has, clear)}
+        return table.with_columns(
+            {name: change(each) for name, each in cells.items() if pa.types.is_string(each.type)}
+        )
 
     def _check_order_and_clear_cells(
         self, table: Table, first: int, seals: Sequence[bytes], places: Sequence[bytes]
@@ -180,19 +195,37 @@ class Seal:
             return _cipher(self.key.secret, "identifiers", self.salt)
         return _cipher(self.key.reading, "cells", self.salt)
 
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.layout.names)}
+
     def _contexts(self, name: str, places: Sequence[bytes]) -> list[bytes]:
-        column = bytes([_VERSION]) + self.layout.names.index(name).to_bytes(4)
+        column = bytes([self.version]) + self._positions[name].to_bytes(4)
         return [column + place for place in places]
 
     def _checks(self, table: Table, places: Sequence[bytes]) -> list[bytes]:
         clear = [table.text(name) for name in self.layout.names if name not in self.layout.widths]
-        keyed = hashlib.blake2b(key=derive(self.key.reading, "checks", self.salt), digest_size=16)
-        checks = []
-        for place, meaning in zip(places, tokens.meanings(clear, len(places)), strict=True):
-            check = keyed.copy()
-            check.update(len(place).to_bytes(4) + place + meaning)
-            checks.append(check.digest())
-        return checks
+        meanings = tokens.meanings(clear, len(places), self.version)
+        return self._keyed_hashes("checks", places, meanings)
+
+    def _keyed_hashes(
+        self, purpose: str, places: Sequence[bytes], contents: Sequence[bytes]
+    ) -> list[bytes]:
+        key = derive(self.key.reading, purpose, self.salt)
+        keyed, hashes = hashlib.blake2b(key=key, digest_size=_TAG_BYTES), []
+        for place, content in zip(places, contents, strict=True):
+            hashed = keyed.copy()
+            hashed.update(len(place).to_bytes(4) + place + content)
+            hashes.append(hashed.digest())
+        return hashes
+
+
+def _changed(table: Table, row: int, name: str) -> InputError:
+    return InputError(
+        f"In {table.place(row)}, the cell of column {name}, or the row's pseudonym or seal, was "
+        "changed or moved from elsewhere.",
+        hint=_AGAIN,
+    )
 
 
 def _cipher(secret: bytes, purpose: str, salt: bytes) -> AESGCM:

@@ -1,5 +1,6 @@
 """A site's store of protected records. Every change is one transaction."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 from ppdm.records import dendrogram
 from ppdm.records.keys import KeyLike, ReadingKey, new_key, pseudonym_text, site_key
 from ppdm.records.people import Person, Record, Summary
 from ppdm.records.profiles import SHIPPED, Profile, ProfileLike, load_profile
-from ppdm.records.vault import BATCH, Site, Vault, compact, is_blank, touch, transaction
+from ppdm.records.vault import BATCH, Site, Vault, compact, is_blank, stamp, touch, transaction
 
 if TYPE_CHECKING:
     from ppdm.records.intake import Arrival, Intake
@@ -53,20 +55,25 @@ class Store:
     def __init__(self, path: files.PathLike, key: KeyLike) -> None:
         self.path, self.key = Path(path), key
 
-    def add(self, table: "TableLike", profile: ProfileLike | None = None) -> Change:
-        """Take in new readings. The first call creates the store, and the key if there is none."""
+    def add(
+        self, table: "TableLike", profile: ProfileLike | None = None, *, readmit: bool = False
+    ) -> Change:
+        """Take in new readings. Those of people who were deleted are refused, unless `readmit`.
+
+        The first call creates the store, and the key if its folder has none.
+        """
         if self._exists():
-            return self._import(self._intake(table, profile), _add)
+            return self._import(self._intake(table, profile), _add, readmit=readmit)
         if profile is None:
             raise InputError(
                 f"{self.path} is a new store, so it needs a profile.",
                 hint=f"Give --profile: {', '.join(SHIPPED)} or a TOML file.",
             )
-        chosen = load_profile(profile)
-        intake = _read(table, chosen)
-        files.check_output(self.path)
+        intake = _read(table, load_profile(profile))
+        if not self.path.exists():
+            key_file = [] if isinstance(self.key, ReadingKey) else [self.key]
+            outputs.check([(self.path, FileKind.DATABASE)], key_file)
         site_key(self.key, create=True)
-        files.check_output(self.path, *([] if isinstance(self.key, ReadingKey) else [self.key]))
         touch(self.path)
         return self._import(intake, _add)
 
@@ -74,36 +81,46 @@ class Store:
         self, table: "TableLike", profile: ProfileLike | None = None, *, replace: bool = False
     ) -> Change:
         """Correct people's readings at the table's times; with `replace`, their whole history."""
-        change = self._import(self._intake(table, profile), _replace if replace else _correct)
-        compact(self.path)
-        return change
+        intake = self._intake(table, profile)
+        with self._then_rewriting("The readings are corrected"):
+            return self._import(intake, _replace if replace else _correct)
 
     def delete(self, ids: Iterable[object]) -> Change:
-        """Remove people and rewrite the file. If one of them is unknown, nobody is removed."""
-        with self._open(write=True) as vault:
-            wanted = vault.key.pseudonyms(_normalised(ids))
+        """Remove people and rewrite the file. If one of them was never held, nobody is removed."""
+        given = _normalised(ids)
+        with self._then_rewriting("The people are deleted"), self._open(write=True) as vault:
+            site, wanted = vault.site, vault.key.pseudonyms(given)
             distinct, found = sorted(set(wanted)), set[bytes]()
             for first in range(0, len(distinct), BATCH):
                 for pseudonym, record in vault.get(distinct[first : first + BATCH]).items():
-                    vault.site.tally[record.leaf] -= 1
+                    site.tally[record.leaf] -= 1
                     found.add(pseudonym)
-            if unknown := [at for at, each in enumerate(wanted, 1) if each not in found]:
+            marks = site.deletion_marks(given)
+            known = [p in found or m in site.deleted for p, m in zip(wanted, marks, strict=True)]
+            if not all(known):
                 raise InputError(
-                    f"The store does not hold {len(unknown)} of the identifiers, the first being "
-                    f"number {unknown[0]} of those given. Nobody was deleted.",
+                    f"The store does not hold {known.count(False)} of the identifiers, the first "
+                    f"being number {known.index(False) + 1} of those given. Nobody was deleted.",
                     hint=_SPELLING,
                 )
-            vault.remove(distinct)
+            site.deleted.update(marks)
+            vault.remove(found)
             vault.save_site()
-        compact(self.path)
-        return Change(people=len(distinct), held=sum(vault.site.tally))
+        return Change(people=len(found), held=sum(site.tally))
 
     def rotate(self, key: KeyLike) -> None:
-        """Move to a new key, which is created if there is none. Every pseudonym changes."""
-        with self._open(write=True) as vault:
-            vault.rekey(new_key(key, replacing=vault.key))
+        """Move to a new key, which is created if there is none. Every pseudonym changes.
+
+        If the store is under that key already, this finishes a rotation that was cut short.
+        """
+        old, named = site_key(self.key), "the new key" if isinstance(key, ReadingKey) else key
+        exists = isinstance(key, ReadingKey) or os.path.lexists(key)
+        moved = exists and new_key(key, replacing=old).fingerprint == stamp(self.path)[0]
+        with self._then_rewriting(f"{self.path} is now under {named}, so keep that key", moved):
+            if not moved:
+                with self._open(write=True) as vault:
+                    vault.rekey(new_key(key, replacing=old))
         self.key = key
-        compact(self.path)
 
     def person(self, id: object) -> Person:
         """One person's record, decrypted, with its gaps filled."""
@@ -149,18 +166,42 @@ class Store:
                 Vault.create(database, key, create)
             yield Vault(database, self.path, key)
 
+    @contextmanager
+    def _then_rewriting(self, done: str, already: bool = False) -> Iterator[None]:
+        """Compact the file after the block's change. If either fails, say whether it is `done`.
+
+        A signal can come at any point, so the answer is read from the file.
+        """
+        before = stamp(self.path)
+        try:
+            yield
+            compact(self.path)
+        except BaseException as error:
+            if not already and stamp(self.path) == before:
+                error.add_note("The store was not changed.")
+                raise
+            state = f"{done}. But the file was not rewritten, so it may hold traces of what it was."
+            again = "Run the same command again to finish."
+            if isinstance(error, InputError):
+                hint = f"Make room on its disk for a copy of it. {again}"
+                raise InputError(f"{state} {error.message}", hint) from None
+            error.add_note(f"{state} {again}")
+            raise
+
     def _intake(self, table: "TableLike", profile: ProfileLike | None) -> "Intake":
         own = self.site().profile
         given = own if profile is None else load_profile(profile)
         check_bands(own, given, self.path)
         return _read(table, given)
 
-    def _import(self, intake: "Intake", merge: "_Merge") -> Change:
+    def _import(self, intake: "Intake", merge: "_Merge", *, readmit: bool = False) -> Change:
         change, now = Change(ignored=intake.ignored), time.time_ns() // 1000
         with self._open(write=True, create=intake.profile) as vault:
             profile, tally = vault.site.profile, vault.site.tally
             check_bands(profile, intake.profile, self.path)  # Two first imports may race.
             for arrivals in intake.batches(vault.key):
+                if vault.site.deleted and merge is _add:
+                    _admit_deleted(vault.site, arrivals, intake, readmit)
                 held, changed = vault.get([arrival.pseudonym for arrival in arrivals]), []
                 for arrival in arrivals:
                     record = held.get(arrival.pseudonym) or Record.new(arrival.identifier)
@@ -191,6 +232,19 @@ _SPELLING = "Check the spelling: letter case and leading zeros count."
 
 _Merge = Callable[[Record, "Arrival", "Intake"], int]
 """Put a person's rows into their record, and return how many were taken."""
+
+
+def _admit_deleted(site: Site, arrivals: list["Arrival"], intake: "Intake", readmit: bool) -> None:
+    marks = site.deletion_marks(arrival.identifier for arrival in arrivals)
+    for arrival, mark in zip(arrivals, marks, strict=True):
+        if mark in site.deleted and not readmit:
+            raise InputError(
+                f"The person in {intake.table.place(arrival.rows[0][0])} was deleted from this "
+                "store, so nothing was added.",
+                hint="Remove the rows of deleted people from the table. If they have agreed to "
+                "come back, add --readmit (in Python, readmit=True).",
+            )
+        site.deleted.discard(mark)
 
 
 def _add(record: Record, arrival: "Arrival", intake: "Intake") -> int:

@@ -6,6 +6,7 @@ A token is a prefix and unpadded URL-safe Base64, so it never reads as a number,
 import base64
 import os
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -97,15 +98,16 @@ def unguarded(cells: pa.Array) -> pa.Array:
     return arrays.rewrite(cells, marked, lambda some: pc.binary_replace_slice(some, 0, 1, ""))
 
 
-def meanings(columns: Sequence[pa.Array], rows: int) -> list[bytes]:
+def meanings(columns: Sequence[pa.Array], rows: int, version: int) -> list[bytes]:
     """Each row's text cells as one string, without what saving a file again tends to change.
 
-    This is part of the stored format, so it does not follow the readers' canonical forms.
+    This is part of the stored format, at this `version`, so it does not follow the readers'
+    canonical forms.
     """
     parts = []
     for column in columns:
         codes, distinct = arrays.encode(pc.coalesce(column, arrays.scalar("")))
-        meaning = arrays.take(_meaning(distinct), codes)
+        meaning = arrays.take(_meaning(distinct, version), codes)
         parts += [pc.binary_length(meaning).cast(pa.string()), meaning]
     if not parts:
         return [b""] * rows
@@ -113,13 +115,13 @@ def meanings(columns: Sequence[pa.Array], rows: int) -> list[bytes]:
     return list(joined.cast(pa.binary()).to_pylist())
 
 
-def _meaning(cells: pa.Array) -> pa.Array:
+def _meaning(cells: pa.Array, version: int) -> pa.Array:
     text = pc.replace_substring(pc.ascii_lower(pc.ascii_trim_whitespace(cells)), "\r\n", "\n")
     text = pc.utf8_normalize(text, "NFD")
     for pattern, kept in _RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, kept)
     text = arrays.rewrite(text, arrays.matches(text, _DATE), _date_parts)
-    return arrays.rewrite(text, arrays.matches(text, _NUMBER), _number_bits)
+    return arrays.rewrite(text, arrays.matches(text, _NUMBER), lambda t: _number_bits(t, version))
 
 
 def _date_parts(dates: pa.Array) -> pa.Array:
@@ -129,10 +131,21 @@ def _date_parts(dates: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(year, *pair, *time, arrays.scalar("/"))
 
 
-def _number_bits(numbers: pa.Array) -> pa.Array:
-    """Fractions are cut to 32 bits: pandas and spreadsheets do not keep their last digits."""
+def _number_bits(numbers: pa.Array, version: int) -> pa.Array:
+    """Fractions are cut to 32 bits: pandas and spreadsheets do not keep their last digits.
+
+    From version 2, large fractions keep their thousandths, and what is too large for a float to
+    count by ones keeps every digit.
+    """
     values = arrays.to_numpy(pc.ascii_ltrim(numbers, "+").cast(pa.float64())) + 0.0
     mantissa, exponent = np.frexp(values)
-    rounded = np.ldexp(np.rint(mantissa * 2**32), exponent - 32)
+    kept = 32 if version == 1 else np.clip(exponent + 10, 32, 53)
+    rounded = np.ldexp(np.rint(np.ldexp(mantissa, kept)), exponent - kept)
     bits = np.where(values == np.rint(values), values, rounded).view(np.int64)
-    return arrays.from_numpy(bits).cast(pa.string())
+    texts = arrays.from_numpy(bits).cast(pa.string())
+    vast = (abs(values) >= 2**53) & (version > 1)
+    digits = (
+        format(Decimal(text), "f") for text in numbers.filter(arrays.from_numpy(vast)).to_pylist()
+    )
+    exact = [f"={text.rstrip('0').rstrip('.') if '.' in text else text}" for text in digits]
+    return arrays.replace(texts, vast, arrays.strings(exact))

@@ -10,7 +10,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from ppdm import files, outputs
 from ppdm.errors import InputError
 from ppdm.records.keys import NONCE_BYTES, SiteKey, check_fingerprint, derive
 from ppdm.records.people import Record, Summary
@@ -26,7 +27,7 @@ from ppdm.records.profiles import Profile
 BATCH = 900  # Under the 999 parameters that every SQLite accepts.
 
 _APPLICATION = int.from_bytes(b"ppdm")
-_VERSION = 1
+_VERSION = 2  # Version 1 differs only in that its `Site` has no secret and no deletions.
 _SMALLEST = 128
 # A row longer than a quarter of a page takes a further page to itself. Padding stops this far
 # short of a power of two, so that a record of 4 kB still fits with its pseudonym, nonce and tag.
@@ -49,6 +50,17 @@ class Site(msgspec.Struct):
 
     profile: Profile
     tally: list[int]
+    secret: bytes = b""
+    """Unlike the key, it outlasts a rotation. It keys `deleted`, and the ledger's summaries."""
+    deleted: set[bytes] = set()
+    """A keyed hash of each deleted person's identifier, so that no old file brings them back."""
+
+    def __repr__(self) -> str:
+        return f"<Site with the profile {self.profile.name}>"
+
+    def deletion_marks(self, identifiers: Iterable[str]) -> list[bytes]:
+        """The hashes under which `deleted` would list these people."""
+        return SiteKey(derive(self.secret, "deleted")).pseudonyms(identifiers)
 
 
 @contextmanager
@@ -68,12 +80,20 @@ def compact(path: Path) -> None:
 
 def touch(path: Path) -> None:
     """Create the file for its owner alone; SQLite gives the journal the same mode."""
-    try:
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-    except OSError as error:
-        raise InputError(
-            f"Cannot write the store {path}: {error.strerror}.", hint="Check the path."
-        ) from None
+    with outputs.explained(path):
+        path.touch(files.PRIVATE)
+        with suppress(OSError):  # It may have been there, empty. Not every drive has modes.
+            path.chmod(files.PRIVATE)
+
+
+def stamp(path: Path) -> tuple[str, bytes]:
+    """The fingerprint of the store's key, and bytes that differ after every committed change."""
+    with transaction(path) as database:
+        _require_store(database, path)
+        fingerprint, sealed = database.execute(
+            "SELECT fingerprint, sealed FROM site"
+        ).fetchone() or ("", b"")
+    return fingerprint, sealed
 
 
 def is_blank(database: sqlite3.Connection) -> bool:
@@ -98,6 +118,15 @@ def _connection(path: Path) -> Iterator[sqlite3.Connection]:
         ) from None
 
 
+def _require_store(database: sqlite3.Connection, path: Path) -> None:
+    if is_blank(database):
+        raise _absent(path)
+    if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+        raise InputError(f"{path} is a database, but not a store.", hint="Name another file.")
+    if not 1 <= database.execute("PRAGMA user_version").fetchone()[0] <= _VERSION:
+        raise InputError(f"{path} is from a newer ppdm.", hint="Upgrade ppdm.")
+
+
 def _absent(path: Path) -> InputError:
     return InputError(f"There is no store {path}.", hint="Create it with `ppdm records add`.")
 
@@ -106,12 +135,7 @@ class Vault:
     """A store's records under one key, within one transaction."""
 
     def __init__(self, database: sqlite3.Connection, path: Path, key: SiteKey) -> None:
-        if is_blank(database):
-            raise _absent(path)
-        if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
-            raise InputError(f"{path} is a database, but not a store.", hint="Name another file.")
-        if database.execute("PRAGMA user_version").fetchone() != (_VERSION,):
-            raise InputError(f"{path} is from a newer ppdm.", hint="Upgrade ppdm.")
+        _require_store(database, path)
         self._database, self._path, self.key = database, path, key
         if (row := database.execute("SELECT * FROM site").fetchone()) is None:
             raise self._damaged()
@@ -119,6 +143,7 @@ class Vault:
         check_fingerprint(key, fingerprint, str(path))
         self._cipher = _cipher(key, salt)
         self.site = self._open(b"site", sealed, msgspec.msgpack.Decoder(Site))
+        self.site.secret = self.site.secret or derive(key.secret, "store secret")
 
     @staticmethod
     def create(database: sqlite3.Connection, key: SiteKey, profile: Profile) -> None:
@@ -156,6 +181,7 @@ class Vault:
     def save_site(self) -> None:
         sealed = _seal(self._cipher, b"site", self.site)
         self._database.execute("UPDATE site SET sealed = ?", (sealed,))
+        self._database.execute(f"PRAGMA user_version = {_VERSION}")
 
     def rekey(self, key: SiteKey) -> None:
         """Move every record to its pseudonym and ciphertext under another key."""
@@ -189,7 +215,7 @@ class Vault:
 
 
 def _cipher(key: SiteKey, salt: bytes) -> AESGCM:
-    return AESGCM(derive(key.secret, f"store {_VERSION}", salt))
+    return AESGCM(derive(key.secret, "store 1", salt))
 
 
 def _seal(cipher: AESGCM, name: bytes, value: object) -> bytes:

@@ -26,6 +26,7 @@ from ppdm.tables.reading import TableLike
 from ppdm.tables.table import Table
 from ppdm.tables.values import MISSING
 
+MAX_CLASSES = 10_000
 MAX_CELLS = 10**7
 
 _Counts = tuple[Counter[str], list[Counter[tuple[str, str]]], dict[str, str]]
@@ -146,6 +147,9 @@ def bayes(
 
 def learn(session: Session, job: Job, mine: Survey, learning: Learning) -> BayesResult:
     """Run `job`, which declares all that `BAYES` does."""
+    [target] = (column for column in mine.columns.values() if column.is_target)
+    if target.declared.cuts is None and not target.nearly_unique:  # `prepare` refuses the latter.
+        _check_classes(target.census.filled)
     settings = {**mine.settings, **learning.stated()}
     with session.job(job, settings=settings, table=mine.table, columns=mine.names) as run:
         prepared = prepare(session, run, mine)
@@ -245,6 +249,14 @@ def _pool(
     for (column, value), per_class in zip(values, pooled, strict=True):
         counts[column][value] = per_class
     return dict(zip(all_classes, class_counts, strict=True)), counts
+
+
+def _check_classes(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise InputError(
+            f"The target has more than {MAX_CLASSES:,} classes.",
+            hint="Choose a column of classes, or declare cuts for a column of numbers.",
+        )
 
 
 def _check_size(classes: int, values: int) -> None:

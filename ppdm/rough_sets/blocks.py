@@ -15,11 +15,9 @@ from numpy.typing import NDArray
 from ppdm.crypto.digests import Keys, digest
 from ppdm.protocols.keyed_shards import Tables, runs, totals
 from ppdm.rough_sets.attributes import Attribute
+from ppdm.rough_sets.subsets import Subset
 from ppdm.tables.pieces import by_bucket
 from ppdm.tables.table import Table
-
-Subset = frozenset[int]
-"""Positions among the conditions."""
 
 
 @dataclass(frozen=True)
@@ -105,10 +103,10 @@ class Blocks:
 
     def _keys_of(self, subsets: Sequence[Subset]) -> Iterator[Keys]:
         """Move from each subset to the next, which in a search differs by an attribute or two."""
-        keys, current = self.keys.copy(), frozenset(range(len(self.columns)))
+        keys, current = self.keys.copy(), Subset.of(range(len(self.columns)))
         for subset in subsets:
             if len(subset) < len(subset ^ current):
-                keys[:], current = 0, frozenset()
+                keys[:], current = 0, Subset()
             for position in subset - current:
                 keys += self.columns[position].keys
             for position in current - subset:

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from ppdm.errors import InputError
 from ppdm.net.jobs import Opening
-from ppdm.rough_sets.blocks import Subset
 from ppdm.rough_sets.granularity import Granularity
+from ppdm.rough_sets.subsets import Subset
 
 ENUMERATION_OPENINGS = (
     Opening(
@@ -63,9 +63,9 @@ class _Tests:
 def _grow(tests: _Tests, subsets: list[Subset], core: Subset) -> list[Subset]:
     """Add to each subset, side by side, every attribute with which it still falls short."""
     for position in sorted(tests.judge.everything - core):
-        failed = tests.failing([subset | {position} for subset in subsets])
+        failed = tests.failing([subset.plus(position) for subset in subsets])
         subsets = [
-            larger if (larger := subset | {position}) in failed else subset for subset in subsets
+            larger if (larger := subset.plus(position)) in failed else subset for subset in subsets
         ]
     return subsets
 
@@ -76,8 +76,10 @@ def _reaching(candidates: list[Subset], outside: Subset, max_size: int) -> list[
     missing = [each for each in candidates if not each & outside and len(each) < max_size]
     extended: list[Subset] = []
     for position in outside:
-        rivals = [each - {position} for each in kept if each & outside == {position}]
-        extended += [each | {position} for each in missing if not any(map(each.issuperset, rivals))]
+        rivals = [
+            each.minus(position) for each in kept if each.mask & outside.mask == 1 << position
+        ]
+        extended += [each.plus(position) for each in missing if not any(map(each.includes, rivals))]
         if len(kept) + len(extended) > MAX_CANDIDATES:
             raise _too_many(f"{MAX_CANDIDATES:,} candidates at a time")
     return sorted(kept + extended, key=lambda subset: (len(subset), sorted(subset)))

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -23,7 +24,8 @@ from ppdm.protocols.keyed_shards import Products, Tables, sharded_product, total
 from ppdm.protocols.logic import not_
 from ppdm.protocols.ranking import argmin
 from ppdm.rough_sets.attributes import Prepared
-from ppdm.rough_sets.blocks import Blocks, Subset
+from ppdm.rough_sets.blocks import Blocks
+from ppdm.rough_sets.subsets import Subset
 from ppdm.tables.pieces import Pieces, pieces_for, ready
 
 # A count per class costs classes² products per block. Beyond this, a second look-up is cheaper.
@@ -43,7 +45,7 @@ class Granularity:
 
     def __init__(self, session: Session, prepared: Prepared, tolerance: Fraction) -> None:
         self.group = Group(session)
-        self.everything: Subset = frozenset(range(len(prepared.conditions)))
+        self.everything = Subset.of(range(len(prepared.conditions)))
         self._prepared = prepared
         self._tolerance = tolerance
         self._rows = sum(prepared.rows.values())
@@ -56,6 +58,12 @@ class Granularity:
             )
         self._classes = max(prepared.decision.bounds.values())
         self._blocks = self._read_blocks(session.joint_seed())
+        self._varying = {
+            owner: Subset.of(
+                at for at, each in enumerate(prepared.conditions) if each.bounds[owner] > 1
+            )
+            for owner in prepared.rows
+        }
         self._conflicts: dict[Subset, np.uint64] = {}
         self._differ: dict[Party, Bits] = {}
 
@@ -64,7 +72,7 @@ class Granularity:
 
         With a tolerance, it may also leave that share of the conflicts that they resolve.
         """
-        wanted = [frozenset(), self.everything, *subsets]
+        wanted = [Subset(), self.everything, *subsets]
         self._measure([each for each in dict.fromkeys(wanted) if each not in self._conflicts])
         conflicts = np.array([self._conflicts[subset] for subset in wanted])
         excess = conflicts - conflicts[1]
@@ -154,11 +162,12 @@ class Granularity:
 
     def _bounds(self, subset: Subset) -> dict[Party, int]:
         """How many blocks each owner can have, judging by what is public."""
-        conditions = self._prepared.conditions
-        return {
-            owner: min(rows, math.prod(conditions[position].bounds[owner] for position in subset))
-            for owner, rows in self._prepared.rows.items()
-        }
+        conditions, bounds = self._prepared.conditions, {}
+        for owner, rows in self._prepared.rows.items():
+            # Each of these at least doubles the product, so a few are enough to reach the rows.
+            few = islice(subset & self._varying[owner], rows.bit_length())
+            bounds[owner] = min(rows, math.prod(conditions[at].bounds[owner] for at in few))
+        return bounds
 
     def _batches(self, subsets: Sequence[Subset]) -> Iterator[list[Subset]]:
         batch: list[Subset] = []

@@ -1,14 +1,16 @@
 """A naive Bayes model: its file format, and local prediction."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.errors import InputError
 from ppdm.formats import JsonFile, to_json
+from ppdm.outputs import FileKind
 from ppdm.rough_sets.cuts import bin_codes, bin_labels
 from ppdm.tables.reading import TableLike, read_table
 from ppdm.tables.table import Table
@@ -20,6 +22,7 @@ VERSION = 1
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Floats = NDArray[np.float64]
 
+_SCORES_AT_ONCE = 2**18
 _TIE = 1e-10  # log scores this close are equal but for rounding
 
 
@@ -58,7 +61,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             raise ValueError("cut points must ascend")
 
     def save(self, path: files.PathLike) -> None:
-        files.write(path, to_json(self, indent=1))
+        outputs.write(path, FileKind.MODEL, to_json(self, indent=1))
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Model":
@@ -66,25 +69,43 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
     def predict(self, table: TableLike) -> list[str]:
         """The most probable class of each row. A tie goes to the class that sorts first."""
-        return [self.labels[index] for index in most_probable(self.probabilities(table)).tolist()]
+        return self.best(table)[0]
+
+    def best(self, table: TableLike) -> tuple[list[str], list[float]]:
+        """Each row's most probable class, and its probability. No other is held for all rows."""
+        labels, chances = list[str](), list[float]()
+        for probabilities in map(self._normalised, self._scores_in_batches(table)):
+            labels += (self.labels[index] for index in most_probable(probabilities).tolist())
+            chances += probabilities.max(axis=1).tolist()
+        return labels, chances
 
     def probabilities(self, table: TableLike) -> Floats:
         """P(class | row), by row and class. A row that no class can have gets the priors."""
-        scores = self.log_scores(table)
+        return self._normalised(self.log_scores(table))
+
+    def log_scores(self, table: TableLike) -> Floats:
+        """The log of P(class) times every P(value | class). Values the model lacks are skipped."""
+        return np.concatenate(list(self._scores_in_batches(table)))
+
+    def _scores_in_batches(self, table: TableLike) -> Iterator[Floats]:
+        rows, terms = read_table(table), []
+        for column in self.columns:
+            with np.errstate(divide="ignore"):
+                known = np.log(self.likelihoods(column))
+            codes = self._codes(column, rows).astype(np.min_scalar_type(-len(known) - 1))
+            terms.append((np.vstack([known, np.zeros(len(self.classes))]), codes))
+        step = max(1, _SCORES_AT_ONCE // len(self.classes))
+        for start in range(0, max(rows.rows, 1), step):
+            scores = np.tile(np.log(self.priors()), (min(step, rows.rows - start), 1))
+            for by_value, codes in terms:
+                scores += by_value[codes[start : start + step]]
+            yield scores
+
+    def _normalised(self, scores: Floats) -> Floats:
         scores[np.isneginf(scores).all(axis=1)] = np.log(self.priors())
         weights: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
-
-    def log_scores(self, table: TableLike) -> Floats:
-        """The log of P(class) times every P(value | class). Values the model lacks are skipped."""
-        rows = read_table(table)
-        scores = np.tile(np.log(self.priors()), (rows.rows, 1))
-        for column in self.columns:
-            with np.errstate(divide="ignore"):
-                known = np.log(self.likelihoods(column))
-            scores += np.vstack([known, np.zeros(len(self.classes))])[self._codes(column, rows)]
-        return scores
 
     def unknown_values(self, table: TableLike) -> dict[str, int]:
         """For each column that has any, the rows whose value the model lacks."""

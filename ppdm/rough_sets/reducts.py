@@ -141,7 +141,7 @@ def find_reduct(
     listed = None
     if list_up_to is not None:
         listed = [named(sorted(each)) for each in every_reduct(judge, core, list_up_to)]
-    chosen = sorted(core.union(added).difference(pruned))
+    chosen = sorted({*core, *added}.difference(pruned))
     return Reduction(named(chosen), named(sorted(core)), named(added), named(pruned), listed)
 
 

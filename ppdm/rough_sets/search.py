@@ -1,8 +1,8 @@
 """The paper's search for one reduct: the core, greedy additions, then pruning."""
 
 from ppdm.net.jobs import Opening
-from ppdm.rough_sets.blocks import Subset
 from ppdm.rough_sets.granularity import Granularity
+from ppdm.rough_sets.subsets import Subset
 
 SEARCH_OPENINGS = (
     Opening("core", to="all owners", what="which columns are in the core"),
@@ -16,21 +16,21 @@ def find_core(judge: Granularity) -> Subset:
     """Steps 1 to 6: the attributes without which the rest fall short."""
     judge.group.session.progress("Finding the core")
     positions = sorted(judge.everything)
-    needed = judge.falls_short([judge.everything - {position} for position in positions])
+    needed = judge.falls_short([judge.everything.minus(position) for position in positions])
     opened = judge.group.session.reveal(needed, "core")
     assert opened is not None
-    return frozenset(position for position in positions if opened[position])
+    return Subset.of(position for position in positions if opened[position])
 
 
 def extend(judge: Granularity, core: Subset) -> list[int]:
     """Steps 7 to 13: add the best attribute until they are enough. Ties are never opened."""
     session, added = judge.group.session, list[int]()
-    while (chosen := core.union(added)) != judge.everything:
+    while (chosen := core | Subset.of(added)) != judge.everything:
         if not session.reveal(judge.falls_short([chosen]), "enough"):
             break
         session.progress(f"Choosing column {len(chosen) + 1}")
         candidates = sorted(judge.everything - chosen)
-        best = judge.best([chosen | {position} for position in candidates])
+        best = judge.best([chosen.plus(position) for position in candidates])
         opened = session.reveal(best, "added")
         assert opened is not None
         added.append(candidates[opened.item()])
@@ -43,8 +43,8 @@ def prune(judge: Granularity, core: Subset, added: list[int]) -> list[int]:
     waiting = sorted(added[:-1])  # Without the last one, the others were not enough.
     while waiting:
         session.progress("Pruning")
-        kept = core.union(added).difference(pruned)
-        needed = judge.falls_short([kept - {position} for position in waiting])
+        kept = core | Subset.of(added) - Subset.of(pruned)
+        needed = judge.falls_short([kept.minus(position) for position in waiting])
         # One bit at a time: those after a drop speak of a set that the search has left behind.
         for bit in needed[:, None]:
             position = waiting.pop(0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 import numpy as np
+import pyarrow as pa
 
 from ppdm.defaults import MAX_GROUP
 from ppdm.errors import InputError
@@ -81,8 +82,8 @@ def clean(
     work = _Cleaning(source, names, keys)
     work.remove_unusable()
     work.merge_duplicates(near_keys, others, targets, max_group, drop_repeats)
-    for name in names:
-        work.fill(name, "none" if name in unfilled else fill, fixed.get(name))
+    filled = {n: work.fill(n, "none" if n in unfilled else fill, fixed.get(n)) for n in names}
+    work.table = source.with_columns(filled)
     contradictions = work.find_contradictions(targets[0]) if targets else []
 
     counts: dict[str, dict[str, int]] = {"removed": {}, "filled": {}, "kept": {}}
@@ -166,12 +167,12 @@ class _Cleaning:
             reason = "contradiction: same primary key as a different record"
             self.changes.add(keyed[owner != keyed], "kept", reason, name, owner[owner != keyed])
 
-    def fill(self, name: str, how: Fill, constant: str | None) -> None:
-        """Fill a column's gaps: from a removed duplicate if one has the value, else as asked."""
+    def fill(self, name: str, how: Fill, constant: str | None) -> pa.Array:
+        """A column with its gaps filled: from a removed duplicate if possible, else as asked."""
         codes, column = self.codes[name], self.table.column(name)
         gaps = self.rows[codes[self.rows] < 0]
         if not len(gaps):
-            return
+            return column.cells
         origin = np.arange(self.table.rows)  # The row from which each cell is taken.
         donors = _leaders(self._survivor, np.flatnonzero(codes >= 0))[gaps]
         helped, donors, gaps = gaps[donors >= 0], donors[donors >= 0], gaps[donors < 0]
@@ -192,7 +193,7 @@ class _Cleaning:
         cells = arrays.take(column.cells, origin)
         if text is not None and len(gaps):
             cells = imputation.filled(cells, gaps, text)
-        self.table = self.table.with_column(name, cells)
+        return cells
 
     def find_contradictions(self, target: str) -> list[list[int]]:
         """In the cleaned table, rows with the same attributes and different targets."""

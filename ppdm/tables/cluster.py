@@ -1,7 +1,7 @@
 """An owner's own Dask cluster. Dask is imported only once a cluster is asked for."""
 
 import logging
-import tempfile
+import secrets
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from typing import Any, Self, TypeVar, Unpack
 
+from ppdm import files
 from ppdm.errors import InputError, PpdmError
+from ppdm.tables.cluster_safety import require_closed_dashboards, require_tls
 from ppdm.tables.options import ReadingOptions
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.pieces import HERE, Runner, Step, WorkerLostError
@@ -36,6 +38,8 @@ class Cluster(Runner):
     `scheduler` is a scheduler's address, a `distributed.Client`, or "local" to start `workers`
     processes here, with `memory` each. Other owners call the workers on `ports`, such as
     "7800-7815" (by default any free port), at `host` if not at the workers' own addresses.
+
+    A running cluster is refused if it lacks TLS or has an open dashboard, unless `insecure`.
     """
 
     is_cluster = True
@@ -48,7 +52,9 @@ class Cluster(Runner):
         memory: str | int | None = None,
         ports: str | None = None,
         host: str | None = None,
+        insecure: bool = False,
     ) -> None:
+        self._key = secrets.token_bytes(32)  # Of all that the workers spill.
         self.ports, self.host = _parse_ports(ports), host
         self._busy: Counter[str] = Counter()
         self._used: Counter[str] = Counter()
@@ -62,8 +68,8 @@ class Cluster(Runner):
             if scheduler == "local":
                 self.client = _start(stack, workers, memory)
             else:
-                self.client = _connect(stack, scheduler)
-                self._check_workers()
+                self.client = _connect(stack, scheduler, insecure)
+                self._check_workers(insecure)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -93,7 +99,7 @@ class Cluster(Runner):
         while futures:
             with _explained():
                 sealed = futures.popleft().result()
-            yield sealed.open()
+            yield sealed.open(self._key)
 
     def adopt(self, delayed: Sequence[Any]) -> list[Step[Any]]:
         return [Remote(future=future) for future in self.client.compute(list(delayed))]
@@ -129,7 +135,7 @@ class Cluster(Runner):
                         raise WorkerLostError
                 if isinstance(arrival.exception(), KilledWorker):
                     raise WorkerLostError
-                result: T = arrival.result().open()
+                result: T = arrival.result().open(self._key)
                 return result
         finally:
             if not arrival.done():
@@ -138,7 +144,7 @@ class Cluster(Runner):
             waiter.shutdown(wait=False)
 
     def _submit(self, steps: Sequence[Step[Any]], **placement: Any) -> list[Any]:
-        graph = Graph()
+        graph = Graph(self._key)
         keys = [graph.add(step) for step in steps]
         with _explained():
             return list(self.client.get(graph.tasks, keys, sync=False, **placement))
@@ -149,8 +155,10 @@ class Cluster(Runner):
                 self.client.wait_for_workers(1, _WAIT_FOR_WORKERS)
         return dict(threads)
 
-    def _check_workers(self) -> None:
-        self._threads()
+    def _check_workers(self, insecure: bool) -> None:
+        workers = self._threads()
+        if not insecure:
+            require_tls([self.client.scheduler.address, *workers])
         mine = metadata.version("ppdm")
         with _explained():
             versions = self.client.run(metadata.version, "ppdm", on_error="return")
@@ -159,6 +167,9 @@ class Cluster(Runner):
                 f"The worker {odd[0]} does not have ppdm {mine}.",
                 hint="Install the same ppdm and Dask on every worker and on the scheduler.",
             )
+        if not insecure:
+            with _explained():
+                require_closed_dashboards(self.client)
 
 
 def default_runner() -> Runner:
@@ -208,7 +219,7 @@ def _start(stack: ExitStack, workers: int | None, memory: str | int | None) -> A
         limit = "auto" if memory is None else parse_bytes(memory)
     except ValueError:
         raise InputError(f"{memory!r} is not an amount of memory.", hint="Write 2GB.") from None
-    spill = stack.enter_context(tempfile.TemporaryDirectory("-ppdm", ignore_cleanup_errors=True))
+    spill = str(stack.enter_context(files.temporary_folder()))
     with dask.config.set({**_LOCAL_SETTINGS, "temporary-directory": spill}):
         cluster = distributed.LocalCluster(
             n_workers=workers or CPU_COUNT,
@@ -217,6 +228,7 @@ def _start(stack: ExitStack, workers: int | None, memory: str | int | None) -> A
             host="127.0.0.1",
             security=True,
             dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             local_directory=spill,
             silence_logs=logging.CRITICAL,
@@ -227,12 +239,16 @@ def _start(stack: ExitStack, workers: int | None, memory: str | int | None) -> A
     return client
 
 
-def _connect(stack: ExitStack, scheduler: Any) -> Any:
+def _connect(stack: ExitStack, scheduler: Any, insecure: bool) -> Any:
     distributed = _distributed()
     if isinstance(scheduler, distributed.Client):
         return scheduler
     try:
+        if isinstance(scheduler, str) and not insecure:
+            require_tls([scheduler])  # Before any call: a scheduler can run code on its clients.
         client = distributed.Client(scheduler, set_as_default=False)
+    except InputError:
+        raise
     except (OSError, ValueError, TypeError, RuntimeError):
         raise InputError(
             f"No Dask scheduler answers at {scheduler}.",

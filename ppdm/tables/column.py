@@ -50,6 +50,7 @@ class Column:
         self, name: str, cells: pa.Array, notation: Notation, place: Callable[[int], str]
     ) -> None:
         self.name = name
+        self.key = values.fold(name)
         self.cells = cells
         # Typed cells are turned to text here, with a decimal point whatever the user stated.
         self._notation = notation if pa.types.is_string(cells.type) else Notation(".")

@@ -50,6 +50,8 @@ def exists(text: str) -> bool:
 
 def canonical_dates(texts: pa.Array, notation: Notation) -> pa.Array:
     """Rewrite the trimmed texts that are dates. Zoned times become UTC; midnight is left off."""
+    if not arrays.holds_any(texts, b"0123456789"):  # Compiling the pattern outlasts a short column.
+        return texts
     dated = arrays.matches(texts, WRITTEN)
     if not dated.any():
         return texts

@@ -17,6 +17,7 @@ from ppdm.tables.arrays import Indices
 from ppdm.tables.layout import SAMPLE_ROWS, arrange, find_layout, usual_width
 from ppdm.tables.numerals import is_number, marks_used
 from ppdm.tables.options import Options
+from ppdm.tables.sizes import Meter
 from ppdm.tables.table import Origin, Table
 
 DELIMITERS = "\t;,|"  # Of two that split the rows equally well, the earlier is taken.
@@ -57,16 +58,16 @@ def _is_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
-def _transcoded(opener: Opener, encoding: str) -> pa.NativeFile:
+def _transcoded(opener: Opener, encoding: str, file: str) -> pa.NativeFile:
     """The file as UTF-8, in memory.
 
     Arrow can transcode as it reads, but calls Python from a thread of its own to do so, which
     hangs the interpreter at exit if reading stopped early.
     """
-    sink = pa.BufferOutputStream()
+    sink, meter = pa.BufferOutputStream(), Meter(file)
     with _open_text(opener, encoding) as text:
         while block := text.read(BLOCK_BYTES):
-            sink.write(block.encode())
+            meter.count(size=sink.write(block.encode()))
     return pa.BufferReader(sink.getvalue())
 
 
@@ -131,7 +132,9 @@ def _parse(
     converting = pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     line, last_cell = skip + 1, ""
     try:
-        with opener() if _is_utf8(encoding) else _transcoded(opener, encoding) as stream:
+        with (
+            opener() if _is_utf8(encoding) else _transcoded(opener, encoding, origin.file) as stream
+        ):
             for batch in pa.csv.open_csv(stream, reading, parsing, converting):
                 if not batch.num_rows:
                     continue

@@ -23,6 +23,7 @@ RULES = (
     "4 matches with a secondary key",
 )
 _SMALL_BLOCK = 4  # Up to this size, comparing a block's pairs is cheaper than splitting it.
+_PAIRS_PER_COLUMN = 100
 
 
 class Matcher:
@@ -64,8 +65,11 @@ class Matcher:
         """For each of the table's `count` rows, the first row of its group among `rows`."""
         self._first = np.arange(count)
         self._max_group = max_group
+        self._waiting: list[Rows] = []  # Pairs yet to be compared, as left * count + right.
+        self._waiting_pairs = 0
         for position in range(self._keys):
             self._search(rows, np.zeros(len(rows), np.int64), (position,))
+            self._compare_waiting()
         return self._first
 
     def _search(self, rows: Rows, blocks: Rows, shared: tuple[int, ...]) -> None:
@@ -82,7 +86,7 @@ class Matcher:
             self._join(rows, heads)
             return
         unsettled = np.logical_or.reduceat(self._first[rows] != self._first[heads], starts)
-        self._compare_pairs(rows, starts, np.where(unsettled & (sizes <= _SMALL_BLOCK), sizes, 0))
+        self._add_pairs(rows, starts, np.where(unsettled & (sizes <= _SMALL_BLOCK), sizes, 0))
         large = np.repeat(unsettled & (sizes > _SMALL_BLOCK), sizes)
         rows, heads = rows[large], heads[large]
         for position in range(shared[-1] + 1, len(self._columns) if len(rows) else 0):
@@ -95,13 +99,25 @@ class Matcher:
         two_secondary = len(shared) == 1 or shared[1] < self._keys
         return (3 if two_secondary else 4) - len(shared)
 
-    def _compare_pairs(self, rows: Rows, starts: Rows, sizes: Rows) -> None:
+    def _add_pairs(self, rows: Rows, starts: Rows, sizes: Rows) -> None:
+        """A comparison goes through every column, so pairs wait until there are enough of them."""
         pairs = [
             (rows[starts[sizes > later] + earlier], rows[starts[sizes > later] + later])
             for later in range(1, _SMALL_BLOCK)
             for earlier in range(later)
         ]
         left, right = map(np.concatenate, zip(*pairs, strict=True))
+        self._waiting.append(np.minimum(left, right) * len(self._first) + np.maximum(left, right))
+        self._waiting_pairs += len(left)
+        if self._waiting_pairs >= _PAIRS_PER_COLUMN * len(self._columns):
+            self._compare_waiting()
+
+    def _compare_waiting(self) -> None:
+        if not self._waiting_pairs:
+            return
+        pairs = np.sort(np.concatenate(self._waiting))
+        left, right = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], len(self._first))
+        self._waiting, self._waiting_pairs = [], 0
         duplicate = self.rule(left, right) >= 0
         self._join(left[duplicate], right[duplicate])
 

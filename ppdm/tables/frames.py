@@ -12,6 +12,7 @@ from ppdm.errors import InputError
 from ppdm.tables import arrays
 from ppdm.tables.layout import INDEX_NAMES, SAMPLE_ROWS, is_index
 from ppdm.tables.options import Options
+from ppdm.tables.sizes import check_columns
 from ppdm.tables.table import Origin, Table
 from ppdm.tables.values import as_text, cells_from, trim
 
@@ -30,6 +31,7 @@ def read_columns(
     """A table of named columns, each of any kind of sequence."""
     if not columns:
         raise InputError("The table has no columns.", hint="Check what was loaded.")
+    check_columns(len(columns), origin.file or "The table")
     titles = [trim(str(name)) for name in names]
     cells = [_cells(column, options.decimal) for column in columns]
     table = Table.of(titles, cells, origin)
@@ -40,6 +42,14 @@ def read_columns(
         for name, array in zip(titles, cells, strict=True)
         if name in INDEX_NAMES and is_index(as_text(array[:SAMPLE_ROWS]).to_pylist())
     )
+
+
+def has_labelled_index(source: Any) -> bool:
+    """Whether this is a pandas table whose index is more than row numbers."""
+    if "pandas" not in _library(source) or not hasattr(source, "index"):
+        return False
+    named = any(name is not None for name in source.index.names)
+    return named or (len(source) > 0 and source.index.dtype.kind not in "iu")
 
 
 def _library(value: object) -> set[str]:

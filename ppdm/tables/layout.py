@@ -16,6 +16,7 @@ from ppdm.tables.arrays import Indices, Mask
 from ppdm.tables.dates import is_date
 from ppdm.tables.numerals import is_number
 from ppdm.tables.options import Options
+from ppdm.tables.sizes import check_columns
 from ppdm.tables.table import Origin, Table
 from ppdm.tables.values import MISSING_MARKS, as_text, fold, trim
 
@@ -40,6 +41,7 @@ class Layout:
 
 def find_layout(sample: Sequence[Row], file: str, options: Options) -> Layout:
     """Read the layout off a grid's first rows."""
+    check_columns(max(map(len, sample), default=0), file)
     grid = [[trim(cell) for cell in row] for row in sample]
     filled = [position for position, row in enumerate(grid) if any(row)]
     if not filled:

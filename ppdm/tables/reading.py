@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
@@ -15,6 +16,7 @@ from ppdm.tables.databases import run_query
 from ppdm.tables.delimited import read_delimited
 from ppdm.tables.frames import read_columns, read_object
 from ppdm.tables.options import Options, ReadingOptions
+from ppdm.tables.sizes import Meter, check_columns, check_unpacked
 from ppdm.tables.table import Origin, Table
 
 TableLike: TypeAlias = Any
@@ -39,20 +41,26 @@ def read_table(source: TableLike, **options: Unpack[ReadingOptions]) -> Table:
     header:     whether the first row has the names, for when it looks like values.
     keep_index: keep an unnamed first column of row numbers, as pandas and R save.
     """
-    first, *rest = batches = list(read_batches(source, **options))
+    batches, meter = [], Meter("The table")
+    stored = isinstance(source, str | os.PathLike) and not (
+        is_url(source) or _is_sqlite_file(source)
+    )
+    if stored and os.path.isfile(source):
+        meter = Meter(str(source))
+        _check_stated_size(Path(source))
+    for batch in read_batches(source, **options):
+        batches.append(batch)
+        if stored:
+            meter.add([batch.column(name).cells for name in batch.names])
+    first, *rest = batches
     if not rest:
         return first
     lines = np.concatenate([batch.origin.lines for batch in batches])
-    try:
+    with meter.joining():
         cells = [
             pa.concat_arrays([batch.column(name).cells for batch in batches])
             for name in first.names
         ]
-    except (pa.ArrowInvalid, pa.ArrowCapacityError):
-        raise InputError(
-            f"A column of {first.origin.file} holds more than 2 GB of text.",
-            hint="Export the table without its longest column.",
-        ) from None
     return Table.of(first.names, cells, replace(first.origin, lines=lines))
 
 
@@ -66,7 +74,8 @@ def read_batches(source: TableLike, **options: Unpack[ReadingOptions]) -> Iterat
     if isinstance(source, Table):
         yield source
     elif is_url(source) or _is_sqlite_file(source):
-        names, columns = run_query(source if is_url(source) else Path(source), stated.query)
+        database = source if is_url(source) else Path(source)
+        names, columns = run_query(database, stated.query, stated.decimal)
         yield read_columns(names, columns, stated, Origin(notation=stated.notation))
     elif isinstance(source, str | os.PathLike):
         yield from _read_file(Path(source), stated)
@@ -81,6 +90,19 @@ def is_url(source: object) -> bool:
 
 def _is_sqlite_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in SQLITE_SUFFIXES
+
+
+def _check_stated_size(path: Path) -> None:
+    """Refuse a file whose size shows without reading its rows. Reading reports any damage."""
+    suffix = path.suffix.lower()
+    with suppress(OSError, pa.ArrowException):
+        if suffix in PARQUET_SUFFIXES:
+            import pyarrow.parquet as pq
+
+            stated = pq.read_metadata(path)
+            Meter(str(path)).count(cells=stated.num_rows * stated.num_columns)
+        else:
+            check_unpacked(str(path), COMPRESSIONS.get(suffix))
 
 
 def _read_file(path: Path, options: Options) -> Iterator[Table]:
@@ -122,6 +144,7 @@ def _read_parquet(path: Path, options: Options) -> Iterator[Table]:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+        check_columns(len(file.schema_arrow), str(path))
         batches = file.iter_batches() if file.metadata.num_rows else [file.read()]
         done = 0
         for batch in batches:

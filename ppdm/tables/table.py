@@ -1,6 +1,6 @@
 """One owner's table, and the readings of its columns that every owner agrees on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
@@ -57,7 +57,7 @@ class Table:
         self.origin = origin
         self._columns: dict[str, Column] = {}
         for position, column in enumerate(columns, 1):
-            earlier = self._columns.setdefault(fold(column.name), column)
+            earlier = self._columns.setdefault(column.key, column)
             if len(self._columns) < position:
                 raise InputError(
                     f"Columns {columns.index(earlier) + 1} and {position} of "
@@ -95,8 +95,8 @@ class Table:
         return self.column(name).name
 
     def column(self, name: str) -> Column:
-        if self.has(name):
-            return self._columns[fold(name)]
+        if (found := self._columns.get(fold(name))) is not None:
+            return found
         # Only a close name is quoted: if the file has no header, its "names" are somebody's row.
         close = get_close_matches(fold(name), self._columns, n=1)
         raise InputError(
@@ -127,9 +127,16 @@ class Table:
 
     def with_column(self, name: str, cells: pa.Array) -> "Table":
         """The table with this column's cells replaced, or with the column added at the end."""
-        name = self.find(name) if self.has(name) else name
-        column = Column(name, cells, self.origin.notation, self.origin.place)
-        return Table(list({**self._columns, fold(name): column}.values()), self.rows, self.origin)
+        return self.with_columns({name: cells})
+
+    def with_columns(self, cells: Mapping[str, pa.Array]) -> "Table":
+        """`with_column` for many columns, at the cost of one."""
+        columns = dict(self._columns)
+        for name, array in cells.items():
+            own = self.find(name) if self.has(name) else name
+            if not (self.has(own) and self.column(own).cells is array):  # Keep its readings.
+                columns[fold(own)] = Column(own, array, self.origin.notation, self.origin.place)
+        return Table(list(columns.values()), self.rows, self.origin)
 
     def line(self, row: int) -> int:
         """A row's line in its file, or its position from 1 in a table that has no lines."""

@@ -1,4 +1,4 @@
-"""Steps as Dask tasks that show nothing: not in their names, their arguments or their errors."""
+"""Steps as Dask tasks that show nothing: not in their names, arguments, errors or spill files."""
 
 import pickle
 import secrets
@@ -7,31 +7,68 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+
 from ppdm.errors import PpdmError
 from ppdm.tables.pieces import Step, ready
 
 T = TypeVar("T")
 
+_NONCE_BYTES = 12
+_Ciphertext = tuple[bytes, bytes, NDArray[np.uint8]]
+"""A nonce, a tag, and the encrypted bytes."""
+
+
+class _Opaque:
+    """A task's argument. Dask neither prints nor searches it, and keeps it in memory."""
+
+    def __init__(self, step: Step[Any], key: bytes) -> None:
+        self.step, self.key = step, key
+
+    def __repr__(self) -> str:
+        return "<opaque>"
+
 
 class Sealed:
-    """A task's argument or result. Dask sees its size, and neither prints nor searches it."""
+    """A task's result, which is encrypted whenever Dask pickles it, as it does to spill it to disk.
 
-    def __init__(self, content: Any, error: PpdmError | None = None) -> None:
-        self.content, self.error = content, error
+    The key is never pickled with it: it reaches a worker only in the arguments of a task.
+    """
+
+    def __init__(self, outcome: tuple[Any, PpdmError | None] | None, key: bytes) -> None:
+        self._outcome, self._key = outcome, key
+        self._ciphertexts: list[_Ciphertext] = []
 
     def __repr__(self) -> str:
         return "<sealed>"
 
     def __sizeof__(self) -> int:
         """Dask spills by this figure. Arrays are measured without being copied."""
-        buffers: list[pickle.PickleBuffer] = []
-        rest = pickle.dumps(self.content, 5, buffer_callback=buffers.append)
-        return len(rest) + sum(buffer.raw().nbytes for buffer in buffers)
+        return sum(map(len, [each[2] for each in self._ciphertexts] or self._pickled()))
 
-    def open(self) -> Any:
-        if self.error is not None:
-            raise self.error
-        return self.content
+    def __getstate__(self) -> list[_Ciphertext]:
+        return self._ciphertexts or [_encrypt(self._key, part) for part in self._pickled()]
+
+    def __setstate__(self, ciphertexts: list[_Ciphertext]) -> None:
+        self._outcome, self._key, self._ciphertexts = None, b"", ciphertexts
+
+    def open(self, key: bytes) -> Any:
+        if ciphertexts := self._ciphertexts:
+            rest, *buffers = (_decrypt(key, each) for each in ciphertexts)
+            self._key, self._outcome = key, pickle.loads(rest.data, buffers=buffers)
+            self._ciphertexts = []
+        assert self._outcome is not None
+        content, error = self._outcome
+        if error is not None:
+            raise error
+        return content
+
+    def _pickled(self) -> list[memoryview]:
+        buffers: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(self._outcome, 5, buffer_callback=buffers.append)
+        return [memoryview(rest), *(buffer.raw() for buffer in buffers)]
 
 
 class Remote(Step[T]):
@@ -51,7 +88,8 @@ class _Input(Step[Any]):
 class Graph:
     """Dask's graph for some steps. All that lies between two `Remote` steps is one task."""
 
-    def __init__(self) -> None:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
         self.tasks: dict[str, tuple[Any, ...]] = {}
         self._keys: dict[Step[Any], str] = {}
 
@@ -62,7 +100,7 @@ class Graph:
             inputs: list[Any] = []
             detached = self._detach(own, inputs)
             self._keys[step] = key = task_name(own)
-            self.tasks[key] = (perform, Sealed(detached), *inputs)
+            self.tasks[key] = (perform, _Opaque(detached, self._key), *inputs)
         return self._keys[step]
 
     def _detach(self, step: Any, inputs: list[Any]) -> Any:
@@ -81,24 +119,43 @@ def task_name(step: Step[Any]) -> str:
     return f"ppdm_{name.strip('_<>')}-{secrets.token_hex(16)}"
 
 
-def perform(step: Sealed, *inputs: Any) -> Sealed:
+def perform(task: _Opaque, *inputs: Any) -> Sealed:
     """The one function that workers run. It never raises, as Dask would log the error's text."""
     try:
-        values = [each.open() if isinstance(each, Sealed) else each for each in inputs]
-        return Sealed(_attach(step.content, values)())
+        values = [each.open(task.key) if isinstance(each, Sealed) else each for each in inputs]
+        return Sealed((_attach(task.step, values)(), None), task.key)
     except PpdmError as error:
-        return Sealed(None, type(error)(error.message, error.hint))
+        return Sealed((None, type(error)(error.message, error.hint)), task.key)
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)[-6:]
         places = ", ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
-        return Sealed(
-            None,
-            PpdmError(
-                f"Unexpected {type(error).__name__} on a worker. Its text is withheld, since it "
-                "could quote your data.",
-                hint=f"Please report it with these places: {places}.",
-            ),
+        failure = PpdmError(
+            f"Unexpected {type(error).__name__} on a worker. Its text is withheld, since it "
+            "could quote your data.",
+            hint=f"Please report it with these places: {places}.",
         )
+        return Sealed((None, failure), task.key)
+
+
+def _encrypt(key: bytes, plain: memoryview) -> _Ciphertext:
+    """AES-256-GCM, into an array, which Dask passes on without a copy."""
+    nonce = secrets.token_bytes(_NONCE_BYTES)
+    encryptor = Cipher(algorithms.AES256(key), modes.GCM(nonce)).encryptor()
+    encrypted = _through(encryptor, plain)
+    return nonce, encryptor.tag, encrypted
+
+
+def _decrypt(key: bytes, ciphertext: _Ciphertext) -> NDArray[np.uint8]:
+    nonce, tag, encrypted = ciphertext
+    decryptor = Cipher(algorithms.AES256(key), modes.GCM(nonce, tag)).decryptor()
+    return _through(decryptor, encrypted.data)
+
+
+def _through(cipher: Any, data: memoryview) -> NDArray[np.uint8]:
+    result = np.empty(len(data) + 15, np.uint8)  # `update_into` wants room for a block more.
+    cipher.update_into(data, result.data)
+    cipher.finalize()
+    return result[: len(data)]
 
 
 def _attach(step: Any, values: Sequence[Any]) -> Any:

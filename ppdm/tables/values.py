@@ -1,5 +1,6 @@
 """Canonical values: the one text that every owner uses for a value, however it was written."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ppdm.limits import MAX_COLUMNS
 from ppdm.tables import arrays
 from ppdm.tables.arrays import Mask
 from ppdm.tables.dates import canonical_dates
@@ -35,7 +37,12 @@ _INVISIBLE = "\ufeff\u200b"
 
 def fold(name: object) -> str:
     """The canonical form of a column name: letter case, accents' encoding and spacing aside."""
-    return _casefold(" ".join(re.sub(_GUARDED, r"\1", trim(str(name))).split()))
+    return _folded(str(name))
+
+
+@functools.lru_cache(maxsize=4 * MAX_COLUMNS)
+def _folded(name: str) -> str:
+    return _casefold(" ".join(re.sub(_GUARDED, r"\1", trim(name)).split()))
 
 
 def name_list(names: str | Iterable[str] | None) -> list[str]:
@@ -87,7 +94,9 @@ def written(value: Any) -> str | None:
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, date):
         return value.isoformat()
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    if isinstance(value, bytes | bytearray | memoryview):  # psycopg2 gives a memoryview.
+        return bytes(value).decode(errors="backslashreplace")
+    return str(value)
 
 
 def cells_from(values: Sequence[Any], decimal: str | None = None) -> pa.Array:

@@ -5,11 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ppdm.errors import InputError
 from ppdm.tables.layout import SAMPLE_ROWS, arrange, find_layout
 from ppdm.tables.options import Options
+from ppdm.tables.sheet_sizes import check_archive, check_area, check_sheet
 from ppdm.tables.table import Origin, Table
 from ppdm.tables.values import cells_from, fold, written
 
@@ -17,10 +24,11 @@ from ppdm.tables.values import cells_from, fold, written
 def read_workbook(path: Path, options: Options) -> Iterator[Table]:
     """The sheet that the user named, or else the only visible one that holds anything."""
     merges = path.suffix.lower() != ".ods"  # Calamine cannot list them there.
+    check_archive(path)
     try:
         with CalamineWorkbook.from_path(path) as book:
             name = _sheet_name(book, path, options.sheet)
-            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+            sheet = _load(book, path, name, merges)
             grid = sheet.to_python(skip_empty_area=False)
     except CalamineError:
         raise InputError(
@@ -34,12 +42,17 @@ def read_workbook(path: Path, options: Options) -> Iterator[Table]:
         # A cell merged down several rows is the value of each.
         for row in grid[top + 1 : bottom + 1] if top >= layout.start else ():
             row[column : column + 1] = grid[top][column : column + 1]
-    body = grid[layout.start :]
+    lines = [
+        line
+        for line, row in enumerate(grid[layout.start :], layout.start + 1)
+        if layout.gaps_are_values or row.count("") < len(row)
+    ]
+    body = [grid[line - 1] for line in lines]
     columns = [
         cells_from([_value(cell) for cell in cells], options.decimal)
         for cells in zip(*body, strict=True)
     ]
-    batches = [(columns, np.arange(len(body)) + layout.start + 1)] if body else []
+    batches = [(columns, np.array(lines))] if body else []
     return arrange(batches, layout, Origin(str(path), notation=options.notation))
 
 
@@ -50,8 +63,12 @@ def _value(cell: Any) -> Any:
     return None if cell == "" else cell
 
 
-def _in_use(book: CalamineWorkbook, name: str) -> bool:
-    return book.get_sheet_by_name(name, load_merged_cells=False).start is not None
+def _load(book: CalamineWorkbook, path: Path, name: str, merges: bool = False) -> CalamineSheet:
+    check_sheet(path, name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    last_row, last_column = sheet.end or (0, 0)
+    check_area(path, last_row + 1, last_column + 1)
+    return sheet
 
 
 def _sheet_name(book: CalamineWorkbook, path: Path, wanted: str | int | None) -> str:
@@ -60,7 +77,7 @@ def _sheet_name(book: CalamineWorkbook, path: Path, wanted: str | int | None) ->
     if wanted is None:
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if len(visible) > 1:
-            visible = [name for name in visible if _in_use(book, name)] or names[:1]
+            visible = [name for name in visible if _load(book, path, name).start] or names[:1]
         if len(visible) == 1:
             return visible[0]
         problem = "does not have exactly one sheet in use"

@@ -1,54 +1,47 @@
 """Writing tables as CSV, TSV or Parquet. A failure leaves the old file, or none."""
 
+import csv
 import gzip
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppdm import files
+from ppdm import files, outputs
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 from ppdm.tables import arrays
+from ppdm.tables.delimited import BLOCK_BYTES
 from ppdm.tables.numerals import WRITTEN
-from ppdm.tables.reading import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, TableLike, read_table
+from ppdm.tables.reading import PARQUET_SUFFIXES, TableLike, read_table
 from ppdm.tables.table import Table
 
 _ROWS_AT_ONCE = 2**16
 
 
-def write_table(
-    table: TableLike, path: files.PathLike, *, verbatim: bool = False, private: bool = False
-) -> None:
+def write_table(table: TableLike, path: files.PathLike, *, verbatim: bool = False) -> None:
     """Write a whole table, in the format that the path's suffix names. See `batch_writer`."""
-    with batch_writer(path, verbatim=verbatim, private=private) as write:
+    with batch_writer(path, verbatim=verbatim) as write:
         write(table)
-
-
-def check_format(path: files.PathLike) -> None:
-    """Refuse, before any work is done, a suffix that promises a format ppdm does not write."""
-    if Path(path).suffix.lower() in (*WORKBOOK_SUFFIXES, ".json", ".zip", ".bz2", ".zst", ".xz"):
-        raise InputError(
-            f"Cannot write {path}: tables are written as CSV, TSV or Parquet.",
-            hint="End the name in .csv, .tsv, .csv.gz or .parquet. Spreadsheets open .csv.",
-        )
 
 
 @contextmanager
 def batch_writer(
-    path: files.PathLike, *, verbatim: bool = False, private: bool = False
+    path: files.PathLike, kind: FileKind = FileKind.TABLE, *, verbatim: bool = False
 ) -> Iterator[Callable[[TableLike], None]]:
     """Give a function that appends batches with the same columns; the file appears at the end.
 
     In CSV and TSV, a cell that a spreadsheet would run as a formula gets a leading apostrophe,
-    unless `verbatim`. A table read from a file with semicolons keeps them, to suit its numbers.
+    unless `verbatim`, and a column's name always does. A table read from a file with semicolons
+    keeps them, to suit its numbers.
     """
-    check_format(path)
     name = Path(path).name.lower()
     with ExitStack() as stack:
-        file: Any = stack.enter_context(files.writing(path, private=private))
+        file: Any = stack.enter_context(outputs.writing(path, kind))
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
         append: Callable[[Table], None] | None = None
@@ -56,7 +49,7 @@ def batch_writer(
         def write(batch: TableLike) -> None:
             nonlocal append
             table = read_table(batch, keep_index=True)
-            try:
+            with outputs.explained(path):  # Here, or an enclosing writer would name its own file.
                 if append is None and name.endswith(PARQUET_SUFFIXES):
                     append = _start_parquet(file, table, stack)
                 elif append is None:
@@ -64,12 +57,21 @@ def batch_writer(
                     tabs = name.removesuffix(".gz").endswith((".tsv", ".tab"))
                     append = _start_text(file, table, "\t" if tabs else delimiter, verbatim)
                 append(table)
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write {path}: {error.strerror}.", hint="Check that the disk has room."
-                ) from None
 
         yield write
+
+
+def check_readable(table: Table, path: files.PathLike) -> None:
+    """Refuse rows or names that are too long to be read back, if `path` is a text file's."""
+    if Path(path).suffix.lower() in PARQUET_SUFFIXES:
+        return
+    cells = (table.text(name) for name in table.names)
+    longest_row = np.max(sum(arrays.lengths(texts) + 3 for texts in cells), initial=0)
+    if longest_row > BLOCK_BYTES // 2 or max(map(len, table.names)) > csv.field_size_limit():
+        raise InputError(
+            f"Cannot write {path}: its rows would be too long to be read again.",
+            hint="End the name in .parquet.",
+        )
 
 
 def _start_parquet(file: Any, first: Table, stack: ExitStack) -> Callable[[Table], None]:
@@ -80,7 +82,7 @@ def _start_parquet(file: Any, first: Table, stack: ExitStack) -> Callable[[Table
 
 
 def _start_text(file: Any, first: Table, delimiter: str, verbatim: bool) -> Callable[[Table], None]:
-    def write_rows(columns: Sequence[pa.Array]) -> None:
+    def write_rows(columns: Sequence[pa.Array], verbatim: bool) -> None:
         cells = [_field(texts, delimiter, verbatim, len(columns) == 1) for texts in columns]
         rows = pc.binary_join_element_wise(*cells, arrays.scalar(delimiter))
         lines = pc.binary_join_element_wise(rows, arrays.scalar(""), arrays.scalar("\n"))
@@ -89,9 +91,9 @@ def _start_text(file: Any, first: Table, delimiter: str, verbatim: bool) -> Call
     def append(table: Table) -> None:
         columns = [table.text(name) for name in first.names]
         for start in range(0, table.rows, _ROWS_AT_ONCE):
-            write_rows([texts.slice(start, _ROWS_AT_ONCE) for texts in columns])
+            write_rows([texts.slice(start, _ROWS_AT_ONCE) for texts in columns], verbatim)
 
-    write_rows([arrays.strings([name]) for name in first.names])
+    write_rows([arrays.strings([name]) for name in first.names], verbatim=False)
     return append
 
 

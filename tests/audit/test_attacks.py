@@ -8,7 +8,8 @@ import pytest
 
 from ppdm import dot, knn, nearest
 from ppdm.audit.attacks import checks, reducts, staging
-from ppdm.net.policy import home, policy_path
+from ppdm.files import home
+from ppdm.net.policy import policy_path
 
 TASKS = {task.args[1]: task for task in checks(thorough=False)}
 

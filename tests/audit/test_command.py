@@ -77,8 +77,17 @@ def test_a_rehearsal_shows_opened_values_and_small_cells(capsys, tables, tmp_pat
     assert status == 0 and opened["counts"] == [[[0, 9], [16, 14], [16, 23]]]
     assert alice["small_cells"] == [f"ward = {MARKUP}, sick = yes: 3 at bob"]
     assert bob["small_cells"] == []
-    assert "<img" not in page.read_text(encoding="utf-8")
+    shown = page.read_text(encoding="utf-8")
+    assert "1 in ward" in shown and "<img" not in shown
+    assert not re.search(r"\b(east|yes|img|16, 14)\b", shown)
     assert os.name == "nt" or page.stat().st_mode & 0o077 == 0
+
+
+def test_a_rehearsal_writes_none_of_the_jobs_files(capsys, tables, tmp_path):
+    (tmp_path / "m.json").write_text(kept := '{"format": "ppdm naive bayes"}')
+    files = "--model", tmp_path / "m.json", "--receipt", tmp_path / "r.json"
+    assert audit(capsys, "bayes", *tables, "--target", "sick", *files)[0] == 0
+    assert (tmp_path / "m.json").read_text() == kept and not (tmp_path / "r.json").exists()
 
 
 def test_a_count_that_passes_the_guard_can_still_single_out_one_person(capsys, tmp_path):
@@ -102,7 +111,7 @@ def test_bad_command_lines_are_refused_before_any_work(capsys, tables):
     for arguments, words in (
         (["--thorogh"], "no option --thorogh"),
         (["clean", tables[0]], "not a job"),
-        (["sum", *tables, "--report", tables[1]], "also an input"),
+        (["sum", *tables, "--report", tables[1]], "already holds a table"),
         (["sum", *tables, "--thorough"], "do not go with a job"),
         (["--vectors", tables[0]], "not a file of vectors"),
     ):

@@ -109,7 +109,7 @@ def test_ignored_columns_make_no_rule():
         ((["age"], ["debt"]), {}, MismatchError, "No owner's table has the target"),
         ((["age", "class"], ["debt", "class"]), {}, MismatchError, "alice and bob each have"),
         ((["age", "class"], []), {}, InputError, "neither the target"),
-        (TWO, {"ignore": ["dept"]}, InputError, "column named dept"),
+        (TWO, {"ignore": ["dept"]}, InputError, "no column 'dept'"),
         (TWO, {"ignore": ["class"]}, InputError, "cannot be ignored"),
         (TWO, {"rounds": 0}, InputError, "rounds must be"),
         (TWO, {"rounds": Each(5, 6)}, MismatchError, "rounds"),
@@ -145,3 +145,11 @@ def test_tables_without_identifiers_must_be_equally_long():
     tables = pd.DataFrame({"class": [0, 1] * 10}), pd.DataFrame({"x": range(21)})
     with pytest.raises(MismatchError, match="alice has 20, bob has 21"):
         parts(tables, id=None)
+
+
+def test_a_label_owner_with_no_column_of_its_own_is_compared_with_the_commonest_class():
+    frame = people(150)
+    tables = deal(frame, ["class"], ["age", "debt"])
+    found = simulate(boost, *tables, test=Each(*tables), rounds=2, **SETTINGS)[0]
+    assert found.evaluation.alone == frame["class"].value_counts(normalize=True).max()
+    assert found.accuracy > found.evaluation.alone

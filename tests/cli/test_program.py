@@ -1,6 +1,7 @@
 """The options, output and errors that all commands share."""
 
 import json
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -28,7 +29,9 @@ def test_every_command_takes_json_and_has_help(capsys):
     for words, flags in commands.items():
         assert "--json" in flags, words
         assert invoke([*words, "--help"]) == 0
-        assert f"ppdm {' '.join(words)}" in capsys.readouterr().out
+        printed = capsys.readouterr().out
+        assert f"ppdm {' '.join(words)}" in printed
+        assert re.findall(r"<(?:bool|str|int|float|path|list).*", printed) == [], words
 
 
 def test_help_lists_the_panels_in_order():
@@ -61,7 +64,7 @@ def test_a_usage_error_has_status_2_and_keeps_users_text_as_text(capsys):
         ("--listen 127.0.0.1:0 --trust dealer", "needs a third party"),
         ("--listen 127.0.0.1:0 --wait 0", "wait cannot be"),
         ("--join nonsense", "not a whole invite"),
-        ("--receipt a.csv", "never overwrites"),
+        ("--receipt a.csv", "also an input"),
         ("--receipt nowhere/r.json", "Cannot write"),
         ("a.csv " * 10, "up to 10 owners"),
     ],

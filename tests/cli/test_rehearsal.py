@@ -61,8 +61,10 @@ def test_a_local_error_in_one_process_ends_all_with_its_message(tmp_path):
 
 
 def test_different_columns_are_named_once(tmp_path):
-    tables = write_numbers(tmp_path / "a.csv", 1), write_column(tmp_path / "x.csv", "1", "2")
-    assert ppdm("sum", *tables, status=2).stderr.count("alice lacks 'x'") == 1
+    (tmp_path / "x.csv").write_text("a,x\n1,2\n")
+    tables = write_numbers(tmp_path / "a.csv", 1), tmp_path / "x.csv"
+    said = ppdm("sum", *tables, "--trust", "dealer", status=2).stderr
+    assert said.count("bob lacks 'b'; alice lacks 'x'") == 1
 
 
 def test_the_demo_runs_a_job_on_tables_that_can_be_kept(tmp_path):
@@ -136,3 +138,22 @@ def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean():
         assert json.load(process.stdout)["totals"]["beds"] > 0
     assert b"reading the inputs" in shown
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # The cursor is back.
+
+
+def test_a_child_prints_nothing_of_its_own_as_it_fails(tmp_path):
+    """Ended during an import or a finaliser, Python prints a traceback that nothing can catch."""
+    (tmp_path / "noisy.py").write_text(
+        "from ppdm.cli import process, rehearsal\n"
+        "from ppdm.errors import InputError\n"
+        "class Doomed:\n"
+        "    def __del__(self): raise process.Stopped(15)\n"
+        "def part(session):\n"
+        "    Doomed()\n"
+        "    raise InputError('Bad table.')\n"
+        "if __name__ == '__main__':\n"
+        "    try: rehearsal.rehearse([part, part], 'none', lambda *_: None)\n"
+        "    except process.Failed as failed: print(failed.failure.message)\n"
+    )
+    with started(program=[tmp_path / "noisy.py"]) as process:
+        printed, said = ended(process)
+    assert printed.endswith("Bad table.\n") and said == ""

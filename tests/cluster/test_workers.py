@@ -4,6 +4,7 @@ import json
 import os
 import socket
 from functools import partial
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -20,7 +21,8 @@ from ppdm.protocols import attempts
 from ppdm.protocols.shards import in_shards
 from ppdm.tables.pieces import Pieces, ready
 from tests.cluster.people import answer, folder_of, patients
-from tests.running import run_parties
+from tests.net.parties import together, within, write_study
+from tests.running import run_parties, throwaway_job
 
 pytestmark = pytest.mark.usefixtures("small_pieces")
 
@@ -175,3 +177,50 @@ def test_a_killed_worker_costs_its_shard_which_is_redone_afresh(cluster, tmp_pat
     tried = sorted(path.name[0] for path in tmp_path.iterdir())
     assert ours == theirs and tried == ["0", "1", "1"]
     assert notes["shards_redone"] == 1
+
+
+def test_a_local_cluster_listens_on_loopback_alone_and_under_tls(cluster):
+    me = psutil.Process()
+    ends = [
+        each.laddr
+        for process in (me, *me.children(recursive=True))
+        for each in process.net_connections()
+        if each.status == psutil.CONN_LISTEN
+    ]
+    assert ends and {end.ip for end in ends} == {"127.0.0.1"}
+    assert cluster.client.scheduler.address.startswith("tls://")
+
+
+def test_what_a_worker_spills_is_encrypted_and_comes_back(cluster):
+    frame = pd.DataFrame({"town": ["Hushville", "Quietham"] * 20})
+    table = cluster.read(dd.from_pandas(frame, 2))
+
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+        paths = Path(dask_worker.local_directory, "storage").iterdir()
+        return b"".join(path.read_bytes() for path in paths if "ppdm" in path.name)
+
+    spilled = b"".join(cluster.client.run(spill).values())
+    assert len(spilled) > 320 and b"Hush" not in spilled and cluster._key not in spilled
+    assert [town for part in table.parts for town in part.text("town").to_pylist()] == [*frame.town]
+
+
+def test_a_peer_cannot_have_another_host_called(cluster, tmp_path, monkeypatch):
+    """127.0.0.2 is this machine too, but not the address at which the study has alice."""
+    study = write_study(tmp_path, ["alice", "bob"])
+    monkeypatch.setattr(cluster, "host", "127.0.0.2")
+    monkeypatch.setattr(seats.Door, "of", lambda _, __, host, ports: seats.Door(host, host, ports))
+
+    def party(session, *runner):
+        with session.job(throwaway_job(), settings={}):
+            return in_shards(session, Pieces([ready(0), ready(1)], *runner), lambda _, n: n)
+
+    def run():
+        alice, bob = (partial(ppdm.connect, study, name) for name in ("alice", "bob"))
+        return together(within(alice, party, cluster), within(bob, party))
+
+    assert "a worker at '127.0.0.2', which is not its own host" in run()[1].message
+    listed = '[parties.alice]\nworkers = ["127.0.0.2/31"]'
+    study.write_text(study.read_text().replace("[parties.alice]", listed))
+    assert run() == [[0, 1], [0, 1]]

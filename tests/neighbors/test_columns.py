@@ -141,7 +141,8 @@ def test_an_empty_join_is_a_clear_error(sites, reveal):
 @pytest.mark.parametrize(
     ("asked", "settings", "words"),
     [
-        ({"weight": 1}, {}, "No site has a column 'weight'"),
+        ({"weight": 1}, {}, "Most columns of the queries are at no site"),
+        ({"age": 1, "weight": 1}, {}, "No site has a column 'weight'"),
         ({"age": 1}, {"ignore": ["sexx"]}, "'sexx'"),
         ({"age": 1}, {"ignore": ["id"]}, "No column joins the table of bob"),
         ({"age": 1}, {"k": 11}, "fewer than k = 11 rows"),

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from ppdm import join, listen
 from ppdm.errors import GuardError, InputError
+from ppdm.files import home
 from ppdm.net.checks import plan
 from ppdm.net.ledger import Ledger
 from ppdm.net.memory import memory_sessions
-from ppdm.net.policy import home, policy_path
+from ppdm.net.policy import policy_path
 from ppdm.net.sketches import rows_apart, sketch
 from ppdm.tables.reading import read_table
 from tests.net.parties import TOTAL, together, total

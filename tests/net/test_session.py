@@ -195,7 +195,10 @@ def test_pairs_that_work_at_once_share_their_rounds():
     [
         ({"settings": {"k": 2}}, "setting k differs: alice has 1, bob has 1, carol has 2"),
         ({"settings": {}}, "carol has None"),
-        ({"columns": ["age", "town"]}, "carol lacks 'Sex'; alice lacks 'town'"),
+        (
+            {"columns": ["age", "town"]},
+            "carol lacks ('Sex'; (alice|bob) lacks 1 of carol's|1 of alice's; alice lacks 'town')",
+        ),
     ],
 )
 def test_a_difference_is_named_to_all_and_the_session_goes_on(odd, words):

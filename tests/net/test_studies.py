@@ -1,16 +1,20 @@
 import os
 import re
 import threading
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import pytest
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 
 from ppdm import connect
+from ppdm.cli.program import invoke
 from ppdm.errors import InputError, MismatchError, PeerError, PeerIdentityError
+from ppdm.files import home
 from ppdm.net.checks import try_links
-from ppdm.net.identity import fingerprint, keygen
-from ppdm.net.policy import home
+from ppdm.net.identity import Identity, fingerprint, keygen, public_key
 from ppdm.net.rehearsals import rehearsal_session
 from ppdm.net.signatures import verify
 from ppdm.net.studies import read_study
@@ -198,3 +202,54 @@ def test_a_rehearsal_links_ten_owners_and_a_dealer_and_leaves_no_trace():
     assert not list(home().iterdir())
     with pytest.raises(InputError, match="not signed"):
         verify(receipt.to_bytes())
+
+
+# The neutral point, and those of order 2, 4 and 8 (Chalkias, Garillot and Nikolaenko, 2020).
+SMALL_ORDER = [
+    "01" + "00" * 31,
+    "ee" + "ff" * 30 + "7f",  # The neutral point again, not reduced.
+    "ec" + "ff" * 30 + "7f",
+    "00" * 32,
+    "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
+    "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc85",
+]
+
+
+@pytest.mark.parametrize("point", SMALL_ORDER)
+def test_a_key_under_which_anyone_can_sign_is_refused(point):
+    key, forged = bytes.fromhex(point), bytes([1]) + bytes(63)
+    for seed in range(200):  # The forgery fits one certificate in eight, or more.
+        honest = Identity.from_seed(bytes([seed]) * 32)
+        own = honest.key.public_key().public_bytes_raw()
+        certificate = honest.certificate.replace(own, key)[:-64] + forged
+        parsed = x509.load_der_x509_certificate(certificate)
+        with suppress(InvalidSignature):
+            parsed.public_key().verify(forged, parsed.tbs_certificate_bytes)
+            break
+    else:
+        pytest.skip("this OpenSSL refuses the point by itself")
+    with pytest.raises(ValueError):
+        public_key(certificate)
+
+
+def test_keygen_adds_its_entry_to_a_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study.toml").write_text('# Agreed on Monday.\ntrust = "none"')
+    for name in "alice", "bob":
+        assert invoke(["keygen", name, "--study", "study.toml", "--address", "127.0.0.1:9"]) == 0
+    study = read_study("study.toml")
+    assert study.owners == ("alice", "bob") and study.identity("bob")
+    assert Path("study.toml").read_text().startswith("# Agreed on Monday.")
+
+    with pytest.raises(InputError, match="already has an entry for bob"):
+        invoke(["keygen", "bob", "--study", "study.toml", "--identity", "second.key"])
+    assert not Path("second.key").exists()
+
+
+def test_a_receipt_is_valid_only_if_its_signers_were_checked(capsys):
+    words = ["receipt", "verify", str(GOLDEN / "receipt.json"), "--json"]
+    with pytest.raises(InputError, match="signers were not checked"):
+        invoke(words)
+    assert '"valid":false' in capsys.readouterr().out
+    assert invoke([*words, "--study", str(GOLDEN / "study.toml")]) == 0
+    assert '"valid":true' in capsys.readouterr().out

@@ -1,7 +1,10 @@
 """Sites' readings in the clear, and the answers that the protected records must give."""
 
+import hmac
 import math
 from collections import Counter, defaultdict
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 EDGES = {
     "hypertension": {"sbp": [120, 140, 160, 180, 200], "dbp": [80, 100, 120]},
@@ -18,6 +21,21 @@ def band(value, edges):
     if value > edges[-1]:
         return f"> {edges[-1]}"
     return f"({max(e for e in edges if e < value)}, {min(e for e in edges if e >= value)}]"
+
+
+def pseudonym(secret, person, asker=None):
+    """A site's own pseudonym or, given its name, the one that a simulated asker gets."""
+
+    def key(purpose, salt=bytes(32)):  # HKDF-SHA-256, for one block.
+        extracted = hmac.digest(salt, secret, "sha256")
+        return hmac.digest(extracted, b"ppdm records 1 " + purpose + b"\x01", "sha256")
+
+    text = str(person).encode()
+    own = hmac.digest(key(b"pseudonym"), len(text).to_bytes(8) + text, "sha256")[:16]
+    if asker is not None:
+        cipher = Cipher(algorithms.AES(key(b"asker", f"party {asker}".encode())), modes.ECB())
+        own = cipher.encryptor().update(own)
+    return f"id_{own.hex()}"
 
 
 class Site:

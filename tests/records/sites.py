@@ -33,6 +33,11 @@ def deal(folder, people, profile, sites=7):
     return stores, plain
 
 
+def fetched_as(store, person, site=1):
+    """The pseudonym that alice fetches. She is site 0, and keeps her own as they are."""
+    return oracle.pseudonym(store.key.secret, person, "alice" if site else None)
+
+
 def sizes(result):
     return {tuple(cluster.bands.values()): cluster.size for cluster in result.clusters}
 

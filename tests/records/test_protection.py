@@ -16,8 +16,10 @@ import ppdm
 from ppdm import InputError, records
 from ppdm.cli.program import invoke
 from ppdm.records import SiteKey, protection
+from ppdm.records.keys import ReadingKey, site_key
 
 GOLDEN = Path(__file__).parent.parent / "golden"
+CLEAR = ["WARD", "weight", "seen"]
 TABLE = """id,sbp,note,ward,weight,seen
 007,120, padded ,A,70,2024-01-05
 Zoë,120,=1+1,B,,2024-01-06
@@ -31,7 +33,7 @@ x9,98.60,NA,=A1,0.30000000000000004,2024-01-08
 def sealed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("t.csv").write_text(TABLE, "utf-8", newline="")
-    records.protect_file("t.csv", "sealed.csv", id="id", columns=["SBP", "note"], key="site.key")
+    records.protect_file("t.csv", "sealed.csv", id="id", clear=CLEAR, key="site.key")
 
 
 def run(line):
@@ -48,13 +50,17 @@ def save(rows):
         csv.writer(file).writerows(rows)
 
 
+def reading_key():
+    return ReadingKey(site_key("site.key").reading)
+
+
 def restore(source="sealed.csv", key="site.key", **options):
     records.unprotect_file(source, "back.csv", key=key, **options)
     return grid("back.csv")
 
 
 def test_the_commands_give_the_file_back_and_say_that_a_key_was_made(caplog):
-    run("protect t.csv --id id --column sbp --key new.key --output p.csv")
+    run("protect t.csv --id id --column sbp --key new.key --create-key --output p.csv")
     run("unprotect p.csv --key new.key --output back.csv")
 
     assert Path("back.csv").read_bytes() == Path("t.csv").read_bytes()
@@ -82,12 +88,12 @@ def test_a_pseudonym_is_the_documented_hmac():
     assert frame["id"][0] == f"id_{expected.hex()}"
 
 
-@pytest.mark.parametrize("columns", [["x"], []], ids=["encrypted", "clear"])
+@pytest.mark.parametrize("clear", [[], ["x"]], ids=["encrypted", "clear"])
 @given(st.lists(st.none() | st.text(max_size=70) | st.text("'=- 5"), min_size=1, max_size=9))
 @example(["=1", "'=1", "''@", "-5", "'-5", "'", "", None])
-def test_any_text_comes_back(columns, cells):
+def test_any_text_comes_back(clear, cells):
     table, key = pa.table({"id": ["p"] * len(cells), "x": pa.array(cells, pa.string())}), SiteKey()
-    back = ppdm.unprotect(ppdm.protect(table, id="id", columns=columns, key=key), key=key)
+    back = ppdm.unprotect(ppdm.protect(table, id="id", clear=clear, key=key), key=key)
     assert [None if pd.isna(cell) else cell for cell in back["x"]] == cells
 
 
@@ -102,7 +108,7 @@ def test_a_frame_comes_back_with_its_types():
             "clear": [1.5, 2.0],
         }
     )
-    sealed = ppdm.protect(frame, id="id", columns=["f", "n", "b", "t"], key="site.key")
+    sealed = ppdm.protect(frame, id="id", clear="clear", key="site.key")
     pd.testing.assert_frame_equal(ppdm.unprotect(sealed, key="site.key"), frame, check_exact=True)
 
 
@@ -110,7 +116,7 @@ def test_parquet_keeps_its_types_through_many_batches(monkeypatch):
     monkeypatch.setattr(protection, "_ROWS_AT_ONCE", 2)
     table = pa.table({"id": range(5), "x": [Decimal("1.50")] * 5, "on": [True] * 5})
     pq.write_table(table, "t.parquet")
-    records.protect_file("t.parquet", "p.parquet", id="id", columns=["x"], key="site.key")
+    records.protect_file("t.parquet", "p.parquet", id="id", clear=["on"], key="site.key")
     records.unprotect_file("p.parquet", "back.parquet", key="site.key")
     assert pq.read_table("back.parquet") == table
 
@@ -150,6 +156,8 @@ FORGERIES = {
     "column names": lambda rows: swap(rows, (0, 1), (0, 2)),
     "pseudonyms": lambda rows: swap(rows, (1, 0), (2, 0)),
     "seals": lambda rows: swap(rows, (1, -1), (3, -1)),
+    "the seal's check": lambda rows: respell(rows, 2, -1, 20),
+    "the seal's identifier": lambda rows: respell(rows, 2, -1, 60),
     "layout": lambda rows: respell(rows, 0, -1, 70),
     "no seal": lambda rows: [row.pop() for row in rows],
 }
@@ -165,14 +173,15 @@ EDITS = {
 }
 
 
+@pytest.mark.parametrize("whole_key", [True, False], ids=["site key", "reading key"])
 @pytest.mark.parametrize("edited", [False, True])
 @pytest.mark.parametrize("forge", FORGERIES.values(), ids=FORGERIES)
-def test_a_changed_or_moved_cell_is_refused_and_nothing_is_written(forge, edited):
+def test_a_changed_or_moved_cell_is_refused_and_nothing_is_written(forge, edited, whole_key):
     rows = grid()
     forge(rows)
     save(rows)
     with pytest.raises(InputError):
-        restore(edited=edited)
+        restore(edited=edited, key="site.key" if whole_key else reading_key())
     assert not list(Path().glob("*back*"))
 
 
@@ -188,7 +197,7 @@ def test_an_edited_table_opens_only_when_that_is_stated(edit):
 
 
 def test_a_cell_of_another_file_under_the_same_key_is_refused():
-    records.protect_file("t.csv", "other.csv", id="id", columns=["sbp", "note"], key="site.key")
+    records.protect_file("t.csv", "other.csv", id="id", clear=CLEAR, key="site.key")
     rows = grid()
     rows[1][1] = grid("other.csv")[1][1]
     save(rows)
@@ -210,7 +219,7 @@ def test_a_wrong_or_absent_key_is_refused_and_none_is_made():
         ({"id": ["a", " "], "x": [1, 2]}, "p.csv", "row 2, id is blank"),
         ({"id": ["a"], "y": [1]}, "p.csv", "no column 'x'"),
         ({"id": ["a"], "x": ["x" * 20_000]}, "p.csv", "more than 16,384"),
-        ({"id": ["a"], "x": [1]}, "new.key", "also the key"),
+        ({"id": ["a"], "x": [1]}, "new.key", "also an input"),
         ("sealed.csv", "p.csv", "already protected"),
         ("t.csv", "t.csv", "also an input"),
     ],
@@ -233,6 +242,7 @@ def test_rotation_changes_the_key_and_the_pseudonyms():
 @pytest.mark.parametrize("way", ["sealed", "split"])
 def test_the_reading_key_opens_readings_and_no_identifier(way):
     if way == "sealed":
+        SiteKey().save("r.key")
         run(f"key export --key site.key --to {records.public_key('r.key')} --output a")
         run("key import a --key r.key --output reading.key")
         with pytest.raises(InputError, match="another key"):
@@ -250,8 +260,88 @@ def test_the_reading_key_opens_readings_and_no_identifier(way):
         ppdm.protect("t.csv", id="id", columns=[], key="reading.key")
 
 
-def test_golden_files_still_open():
+@pytest.mark.parametrize("name", ["records-protected.csv", "records-protected-v2.csv"])
+def test_golden_files_still_open(name):
     key = GOLDEN / "records-site-key.json"
-    assert restore(GOLDEN / "records-protected.csv", key) == grid("t.csv")
+    assert restore(GOLDEN / name, key) == grid("t.csv")
     imported = records.import_reading_key(GOLDEN / "records-sealed-key.json", key=key)
-    assert restore(GOLDEN / "records-protected.csv", imported)[1][1] == "120"
+    assert restore(GOLDEN / name, imported)[1][1] == "120"
+    records.rotate_file(GOLDEN / name, "rotated.csv", key=key, to="site.key")
+    assert restore("rotated.csv") == grid("t.csv")
+
+
+@pytest.mark.parametrize("options", ["", "--column sbp", "--clear ward"])
+def test_every_column_is_encrypted_unless_it_is_named_as_clear(options):
+    run(f"protect t.csv --id id --key site.key --output p.csv {options}")
+    names, *rows = grid("p.csv")
+    readable = {n for row in rows for n, c in zip(names, row, strict=True) if c[:4] != "enc_"}
+    assert readable == ({"id", "ward"} if "--clear" in options else {"id"})
+    assert restore("p.csv") == grid("t.csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [("--clear wart", "no column"), ("--clear id", "both"), ("--clear sbp --column SBP", "both")],
+)
+def test_a_clear_column_must_exist_and_have_no_other_role(options, words):
+    with pytest.raises(InputError, match=words):
+        run(f"protect t.csv --id id --key site.key --output p.csv {options}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "protect t.csv --id id --output p.csv",
+        "records add a.db r.csv --profile hypertension",
+        "key public",
+    ],
+)
+def test_a_typing_error_creates_no_key(line):
+    Path("r.csv").write_text("id,time,sbp,dbp\n1,2024-01-01,150,70\n")
+    Path("site.key").rename("called anything")
+    before = set(Path().iterdir())
+    with pytest.raises(InputError, match="its folder has the key called anything"):
+        run(f"{line} --key sitee.key")
+    assert set(Path().iterdir()) == before
+
+    run(f"{line} --key sitee.key --create-key")
+    assert site_key("sitee.key") != site_key("called anything")
+
+
+@pytest.mark.parametrize("index", [pd.Index([7, 8], name="mrn"), pd.Index(["ann", "bo"])])
+def test_an_index_that_holds_values_is_not_dropped(index):
+    with pytest.raises(InputError, match="reset_index"):
+        ppdm.protect(pd.DataFrame({"id": [1, 2]}, index=index), id="id", key="site.key")
+
+
+@pytest.mark.parametrize("clear", [[], ["=1+1", "'@x"]])
+def test_a_name_that_is_a_formula_stays_text_and_comes_back(clear):
+    table = {"id": ["a"], "=1+1": ["x"], "'@x": ["y"]}
+    records.protect_file(table, "p.csv", id="id", key="site.key", clear=clear)
+    assert grid("p.csv")[0][:3] == ["id", "'=1+1", "'@x"]
+    assert ppdm.unprotect("p.csv", key="site.key").to_dict("list") == table
+
+
+@pytest.mark.parametrize(
+    ("written", "changed", "respelled"),
+    [
+        ("12345678901234567890", "12345678901234567891", "012345678901234567890.0"),
+        ("100000000000000000000", "100000000000000000001", "1e+20"),
+        ("9007199254740992", "9007199254740993", "+9007199254740992"),
+        ("123456789012.25", "123456789012.26", "123456789012.250"),
+    ],
+)
+def test_every_digit_of_a_large_clear_number_is_checked(written, changed, respelled):
+    table = {"id": ["a"], "account": [written]}
+    sealed = ppdm.protect(table, id="id", clear="account", key="site.key")
+    assert ppdm.unprotect(sealed.assign(account=respelled), key="site.key")["id"][0] == "a"
+    with pytest.raises(InputError, match="not encrypted was changed"):
+        ppdm.unprotect(sealed.assign(account=changed), key="site.key")
+
+
+def test_rows_that_could_not_be_read_back_are_not_written():
+    table = {"id": ["a"]} | {f"note{n}": ["x" * 9000] for n in range(100)}
+    with pytest.raises(InputError, match=r"too long.*\.parquet"):
+        records.protect_file(table, "p.csv", id="id", key="site.key")
+    records.protect_file(table, "p.parquet", id="id", key="site.key")
+    assert ppdm.unprotect("p.parquet", key="site.key").to_dict("list") == table

@@ -1,17 +1,22 @@
 import json
+import shutil
+import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from ppdm import GuardError, InputError, MismatchError, join, listen, simulate
+from ppdm import GuardError, InputError, MismatchError, connect, join, listen, simulate
 from ppdm.cli.program import invoke
+from ppdm.files import home
 from ppdm.net.memory import memory_sessions
 from ppdm.protocols.simulation import Each, simulate_on
-from ppdm.records import History, SiteKey, count, fetch
+from ppdm.records import History, SiteKey, Store, count, fetch
 from tests.cli.shell import ppdm_json
-from tests.records.sites import pressure, sizes, store_of
+from tests.cli.studies import Study
+from tests.records.sites import fetched_as, pressure, sizes, store_of
 
 GOLDEN = Path(__file__).parent.parent / "golden"
 LOW, MIDDLE, HIGH = ("<= 120", "<= 80"), ("(140, 160]", "<= 80"), ("> 200", "<= 80")
@@ -67,7 +72,7 @@ def test_the_threshold_is_on_the_pooled_size(three):
     }
     found = {record.pseudonym: (record.site, record.bands) for record in asker.records}
     person = three[2].person("PLANTED-0")
-    assert found[person.pseudonym] == ("carol", person.bands)
+    assert found[fetched_as(three[2], "PLANTED-0")] == ("carol", person.bands)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +96,8 @@ def test_messages_look_the_same_whatever_the_small_clusters_hold(tmp_path, job):
 
     assert list(map(shape, views)) == list(map(shape, recorded(job, [None, *none])))
     traffic = b"".join(map(payloads, views))
-    hidden, sent = some[0].key.pseudonyms(["PLANTED-5", "PLANTED-0"])
+    hidden, sent = (bytes.fromhex(fetched_as(some[0], f"PLANTED-{n}")[3:]) for n in (5, 0))
+    assert some[0].key.pseudonyms(["PLANTED-0"])[0][7::-1] not in traffic
     assert b"PLANTED" not in traffic
     assert hidden[:8] not in traffic and hidden[7::-1] not in traffic
     assert (sent[7::-1] in traffic) == (job is fetch)
@@ -131,7 +137,7 @@ def test_a_repeat_moves_only_what_changed(tmp_path):
         return result[0], sum(len(frame.payload) for frames in sent for frame in frames)
 
     (_, first), (_, unchanged) = ask(), ask()
-    gone = site.person("PLANTED-1").pseudonym
+    gone = fetched_as(site, "PLANTED-1")
     site.delete(["PLANTED-1", "PLANTED-5000"])
     site.add([pressure("new", 110)])
     result, changed = ask()
@@ -142,7 +148,7 @@ def test_a_repeat_moves_only_what_changed(tmp_path):
     assert len(History.load(history).entries("bob")) == 5000
 
     site.rotate(SiteKey())
-    assert site.person("new").pseudonym in {record.pseudonym for record in ask()[0].records}
+    assert fetched_as(site, "new") in {record.pseudonym for record in ask()[0].records}
     assert len(History.load(history).entries("bob")) == 5000
 
 
@@ -167,12 +173,15 @@ def test_parties_must_agree_and_a_history_never_replaces_another_file(three):
         simulate(count, *three[:2], where=Each("sbp > 140", "sbp > 160"))
     with pytest.raises(MismatchError, match="bands"):
         simulate(count, None, three[0], profile=Each("weather", None))
-    with pytest.raises(InputError, match="not a history"):
+    with pytest.raises(InputError, match="already holds a store"):
         simulate(fetch, *three, history=three[0].path)
 
 
-def test_the_golden_history_still_opens():
-    history = History.load(GOLDEN / "records-history.bin")
+@pytest.mark.parametrize("name", ["records-history.bin", "records-history-v2.bin"])
+def test_the_golden_history_still_opens(name, tmp_path):
+    History.load(GOLDEN / name).save(shutil.copy(GOLDEN / name, tmp_path))
+    history = History.load(tmp_path / name)
+    assert history.tag == History.load(tmp_path / name).tag
     assert len(history.entries("alice")) == 1
     assert [(row.bands["sbp"], row.grades) for row in history.matrix()] == [
         ("(120, 140]", {"all": 1})
@@ -183,7 +192,8 @@ def test_the_documented_command_lines(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for site in "ab":
         Path("r.csv").write_text("id,time,sbp,dbp\n1,2024-01-01,150,70\n2,2024-01-01,141,80\n")
-        invoke(f"records add {site}.db r.csv --profile hypertension --key {site}.key".split())
+        line = f"records add {site}.db r.csv --profile hypertension --key {site}.key --create-key"
+        invoke(line.split())
     sites = ["a.db", "b.db", "--key", "a.key", "--key", "b.key"]
 
     counted = ppdm_json("records", "count", *sites, "--where", "sbp > 140")
@@ -193,18 +203,98 @@ def test_the_documented_command_lines(tmp_path, monkeypatch):
     assert Path("o.csv").read_text().count('carol,"(140, 160]",<= 80') == 2
 
 
+def by_invite(job, site, **asker_only):
+    """A real run of a registry and one site. Returns the registry's result."""
+
+    def registry(host):
+        with host:
+            return job(host, None, profile="hypertension", **asker_only)
+
+    host = listen("127.0.0.1:0")
+    with ThreadPoolExecutor(1) as pool, join(host.invite) as guest:
+        asked = pool.submit(registry, host)
+        job(guest, site)
+        return asked.result()
+
+
+def pseudonyms(result):
+    return {record.pseudonym for record in result.records}
+
+
+def test_two_registries_of_a_study_cannot_link_their_people(tmp_path):
+    (site,) = stores(tmp_path, [110] * 5)
+    keys = Study.create(tmp_path, ("north", "south", "clinic")).keys
+
+    def ask(registry):
+        study = tmp_path / f"{registry}.toml"
+        study.write_text(keys[registry]["entry"] + keys["clinic"]["entry"])
+
+        def play(name, store):
+            with connect(study, name) as session:
+                return fetch(session, store, profile="hypertension")
+
+        with ThreadPoolExecutor(2) as pool:
+            return pseudonyms(next(pool.map(play, (registry, "clinic"), (None, site))))
+
+    north, south = ask("north"), ask("south")
+    assert len(north) == len(south) == 5 and not north & south and ask("north") == north
+    assert site.person("PLANTED-0").pseudonym not in north | south
+
+
+def test_by_invite_each_history_has_pseudonyms_of_its_own(tmp_path):
+    (site,) = stores(tmp_path, [110] * 5)
+    first, again, other, *unkept = (
+        pseudonyms(by_invite(fetch, site, history=name and tmp_path / name))
+        for name in ("one", "one", "other", None, None)
+    )
+    assert first == again and len(first.union(other, *unkept)) == 20
+
+
+def stored_summaries():
+    with closing(sqlite3.connect(home() / "ledger.sqlite")) as db:
+        return db.execute("SELECT rows, sketch FROM tables").fetchall()
+
+
+def looks_random(summary):
+    """An open sketch of a few people is nearly all zeros."""
+    rows, sketch = summary
+    return rows < 0 and sketch.count(0) < len(sketch) / 50
+
+
+def test_the_ledger_holds_no_count_in_the_open_and_still_guards_after_a_rotation(tmp_path):
+    (site,) = stores(tmp_path, [110] * 5 + [150] * 4)
+    by_invite(count, site)
+    assert list(map(looks_random, stored_summaries())) == [True]
+
+    site.rotate(SiteKey())
+    site.add([pressure("new", 110)])
+    with pytest.raises(GuardError, match="allow-near-repeat"):
+        by_invite(count, site)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_golden_ledger_of_a_count_still_guards_and_is_sealed(tmp_path, version):
+    """Each has one count of the golden store, with four people added to it."""
+    shutil.copy(GOLDEN / f"ledger-count-v{version}.db", home() / "ledger.sqlite")
+    [before] = stored_summaries()
+    copy = shutil.copy(GOLDEN / "records-store.sqlite", tmp_path)
+    site = Store(copy, GOLDEN / "records-site-key.json")
+    site.add(people(110, 110, 110, 110, 110))
+    with pytest.raises(GuardError, match="allow-near-repeat"):
+        by_invite(count, site)
+
+    assert looks_random(before) == (version == 2)
+    assert list(map(looks_random, stored_summaries())) == [True]
+    words = {before[1][at : at + 8] for at in range(4096, 8192, 8)} - {bytes(8)}
+    raw = (home() / "ledger.sqlite").read_bytes()
+    assert any(word in raw for word in words) == (version == 2)
+
+
 def test_the_ledger_refuses_a_count_after_one_new_person_but_not_a_fetch(tmp_path):
     (site,) = stores(tmp_path, [110] * 5)
 
     def ask(job):
-        host = listen("127.0.0.1:0")
-        with ThreadPoolExecutor(1) as pool, join(host.invite) as guest:
-            pool.submit(registry, job, host)
-            return job(guest, site)
-
-    def registry(job, host):
-        with host:
-            job(host, None, profile="hypertension")
+        return by_invite(job, site)
 
     assert ask(count).total == 5
     site.add([pressure("PLANTED-0", 111, on=1)])  # No change of cluster, so nothing to disclose.

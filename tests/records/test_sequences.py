@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from ppdm import simulate
 from ppdm.records import Store, count, fetch
 from tests.oracles import records as oracle
-from tests.records.sites import deal, nhanes, pressure, sizes, weather
+from tests.records.sites import deal, fetched_as, nhanes, pressure, sizes, weather
 
 
 def made_up(data):
@@ -52,7 +52,7 @@ def test_any_sequence_of_changes(request, tmp_path_factory, load, profile, name,
         @rule(site=sites, who=anyone, part=st.slices(24))
         def add(self, site, who, part):
             rows = people[who][part] or people[who]
-            self.stores[site].add(rows)
+            self.stores[site].add(rows, readmit=True)
             self.plain[site].add(rows)
 
         @rule(site=sites, who=anyone, like=anyone, replace=st.booleans())
@@ -89,7 +89,7 @@ def test_any_sequence_of_changes(request, tmp_path_factory, load, profile, name,
 
             assert sizes(counted) == oracle.counts(self.plain, wanted) != {}
             assert {r.pseudonym: tuple(r.bands.values()) for r in fetched.records} == {
-                "id_" + self.stores[site].key.pseudonyms([person])[0].hex(): cluster
+                fetched_as(self.stores[site], person, site): cluster
                 for site, person, cluster in oracle.answer(self.plain, wanted)
             }
 

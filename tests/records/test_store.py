@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from xml.etree import ElementTree
 
+import msgspec
 import pytest
 
 from ppdm import InputError
@@ -243,10 +244,18 @@ def test_a_site_uses_its_own_names_on_the_command_line(tmp_path, monkeypatch, ca
     assert ElementTree.parse("a.svg").getroot()[0].text == "<b>: 1 in all"
 
 
-def test_the_golden_store_still_opens(tmp_path):
-    store = Store(
-        shutil.copy(GOLDEN / "records-store.sqlite", tmp_path), GOLDEN / "records-site-key.json"
-    )
+@pytest.mark.parametrize("name", ["records-store.sqlite", "records-store-v2.sqlite"])
+def test_the_golden_store_still_opens(tmp_path, name):
+    store = Store(shutil.copy(GOLDEN / name, tmp_path), GOLDEN / "records-site-key.json")
+    if "v2" in name:
+        with pytest.raises(InputError, match="was deleted"):
+            store.add([pressure("gone", 120)])
 
     assert store.person("p").extremes["sbp"].max_time == datetime(2020, 1, 21)
     assert store.add([pressure("p", 120 + n, on=n) for n in range(21)]).readings == 0
+
+
+def test_a_control_character_in_a_name_leaves_the_drawing_valid(tmp_path):
+    profile = msgspec.structs.replace(load_profile("hypertension"), name="a\x01\uffff<b>")
+    drawn = svg(store_of(tmp_path, "a", [pressure("p", 120)], profile).dendrogram())
+    assert ElementTree.fromstring(drawn)[0].text == r"a\x01\uffff<b>: 1 in all"

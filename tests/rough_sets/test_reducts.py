@@ -15,6 +15,7 @@ from ppdm.protocols.keyed_shards import totals
 from ppdm.rough_sets import enumeration, granularity
 from ppdm.rough_sets.attributes import prepare, survey
 from ppdm.rough_sets.reducts import REDUCT, exact_tolerance
+from ppdm.rough_sets.subsets import Subset
 from tests.oracles import reducts as oracle
 
 STEPS = ("core", "added", "pruned", "reduct")
@@ -96,7 +97,7 @@ def test_shared_conflicts_and_blocks_of_every_weather_subset(
 ):
     monkeypatch.setattr(granularity, "FEW_CLASSES", few_classes)
     cases = expected[name]["subsets"]
-    subsets = [frozenset(map(expected["conditions"].index, case["attributes"])) for case in cases]
+    subsets = [Subset.of(map(expected["conditions"].index, case["attributes"])) for case in cases]
 
     def shares(session, source):
         mine = survey(session, source, target="PLAYBALL", case_sensitive=name == "case_sensitive")

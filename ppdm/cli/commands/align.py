@@ -1,20 +1,19 @@
 """`ppdm align`: the identifiers that all owners hold."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppdm import files
-from ppdm.cli.clusters import ClusterOptions, check_outside
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report
 from ppdm.cli.running import finish, run
 from ppdm.defaults import MAX_IDS
 from ppdm.errors import InputError
 from ppdm.net.jobs import MIN_COUNT
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
@@ -39,17 +38,19 @@ def align(
     output: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="Save your common rows, in order. Once per table."),
+        FileKind.TABLE,
     ] = None,
     count: Annotated[bool, typer.Option("--count", help="Open only how many are common.")] = False,
-    min_count: Annotated[int, typer.Option(help="Open nothing if fewer are common.")] = MIN_COUNT,
-    max_ids: Annotated[int, typer.Option(help="Most rows an owner may bring.")] = MAX_IDS,
+    min_count: Annotated[
+        int, typer.Option(metavar="N", help="Open nothing if fewer are common.")
+    ] = MIN_COUNT,
+    max_ids: Annotated[
+        int, typer.Option(metavar="N", help="Most rows an owner may bring.")
+    ] = MAX_IDS,
 ) -> None:
     """Find the identifiers that all owners hold, and show no others."""
     if count and output:
         raise InputError("--count opens no identifiers to save.", hint="Drop --count or --output.")
-    files.check_outputs([*(output or ()), options.receipt], *tables)
-    for path in output or []:
-        check_outside(path, tables)
     settings = {"id": id, "count": count, "min_count": min_count, "max_ids": max_ids}
     parts = [
         partial(
@@ -72,27 +73,36 @@ def _part(
 
     with cluster.table(source, options.reading) as table:
         result = align(session, table, ignore=options.ignore, products=options.products, **settings)
+        saved = output and session.keeper.save(output, partial(_write, result))
         # A table in partitions may have more identifiers in common than one process can hold.
-        ids = result.ids if options.json and (table.whole or output is None) else None
-        lines = [f"common identifiers: {result.count:,}", *_saved_or_shown(result, output)]
+        ids = result.ids if options.json and (table.whole or saved is None) else None
+        lines = [f"common identifiers: {result.count:,}"]
+        if saved:
+            lines.append(f"Your rows for them are in {saved}, in the order common to all owners.")
+        elif result.table is not None:
+            # If the output could be saved nowhere, what is printed is all that remains of it.
+            lines += _shown(result, _SHOWN if output is None else result.count)
     return Report({"count": result.count, "ids": ids}, lines, result.receipt)
 
 
-def _saved_or_shown(result: "AlignResult", output: Path | None) -> Iterator[str]:
+def _write(result: "AlignResult", path: Path) -> None:
     from ppdm.tables.partitions import read_partitioned
     from ppdm.tables.writing import batch_writer
 
-    if result.table is None:
-        return
-    common = read_partitioned(result.table)
-    if output is not None:
-        with batch_writer(output) as write:
-            for part in common.parts:
-                write(part)
-        yield f"Your rows for them are in {output}, in the order common to all owners."
-        return
-    [first] = common.select(result.id).parts[:1]
-    columns = [first.identifiers(name)[:_SHOWN].to_pylist() for name in result.id]
-    yield from (f"  {', '.join(key)}" for key in zip(*columns, strict=True))
-    if (more := result.count - len(columns[0])) > 0:
-        yield f"  and {more:,} more: --output or --json gives them all"
+    with batch_writer(path) as write:
+        for part in read_partitioned(result.table).parts:
+            write(part)
+
+
+def _shown(result: "AlignResult", most: int) -> list[str]:
+    from ppdm.tables.partitions import read_partitioned
+
+    lines: list[str] = []
+    for part in read_partitioned(result.table).select(result.id).parts:
+        columns = [part.identifiers(name)[: most - len(lines)].to_pylist() for name in result.id]
+        lines += (f"  {', '.join(key)}" for key in zip(*columns, strict=True))
+        if len(lines) == most:
+            break
+    if (more := result.count - len(lines)) > 0:
+        lines.append(f"  and {more:,} more: --output or --json gives them all")
+    return lines

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ppdm import files
-from ppdm.cli import terminal
-from ppdm.cli.options import START, JobOptions, Json
+from ppdm import outputs
+from ppdm.cli import gate, terminal
+from ppdm.cli.options import START, JobOptions, Json, with_options
 from ppdm.cli.output import Report, grid, show
 from ppdm.cli.program import invoke, require_job
 from ppdm.cli.running import Part, running_with
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.audit.checks import Check
@@ -36,13 +37,16 @@ def register(app: typer.Typer) -> None:
     app.command(rich_help_panel=START, context_settings={"ignore_unknown_options": True})(audit)
 
 
+@with_options
 def audit(
     command: Annotated[
         list[str] | None,
         typer.Argument(metavar="[JOB TABLE...]", help="A job's command line, with every table."),
     ] = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a page to read in a browser.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a page to read in a browser."),
+        FileKind.PAGE,
     ] = None,
     vectors: Annotated[
         list[Path] | None,
@@ -60,19 +64,12 @@ def audit(
     """
     if command and command[0].startswith("-"):
         raise InputError(f"audit has no option {command[0]}.", hint="See `ppdm audit --help`.")
-    if report is not None:
-        files.check_output(report, *_file_names(command or ()), *vectors or ())
     if not command:
         _audit(report, vectors or [], thorough, json)
     elif vectors or thorough:
         raise InputError("--vectors and --thorough do not go with a job.", hint="Leave them out.")
     else:
         _rehearse(command, report, json)
-
-
-def _file_names(command: Sequence[str]) -> list[str]:
-    """Any word of a job's command line may name a file, alone or after an equals sign."""
-    return [part for word in command for part in (word, word.partition("=")[2])]
 
 
 def _audit(page: Path | None, vectors: Sequence[Path], thorough: bool, as_json: bool) -> None:
@@ -86,7 +83,7 @@ def _audit(page: Path | None, vectors: Sequence[Path], thorough: bool, as_json: 
     fields = {"passed": passed, "checks": [asdict(check) for check in checks]}
     show(Report(fields, list(_summary(checks))), as_json)
     if page is not None:
-        files.write(page, report.audit_page(checks, thorough))
+        outputs.write(page, FileKind.PAGE, report.audit_page(checks, thorough))
         terminal.tell(f"The report is in {page}.")
     raise typer.Exit(0 if passed else 1)
 
@@ -132,7 +129,7 @@ def _rehearse(command: Sequence[str], page: Path | None, as_json: bool) -> None:
         rehearsals.append(rehearsal)
         return reports
 
-    with running_with(runner), contextlib.redirect_stdout(io.StringIO()) as printed:
+    with gate.closed(), running_with(runner), contextlib.redirect_stdout(io.StringIO()) as printed:
         status = invoke([*command, "--json"] if as_json else command)
     if not rehearsals:  # The job stopped before running, as it does for its own --help.
         print(printed.getvalue(), end="")
@@ -141,9 +138,8 @@ def _rehearse(command: Sequence[str], page: Path | None, as_json: bool) -> None:
     fields = {"job": found.job.name, "owners": found.owners}
     show(Report(fields, list(_exposures(found)), found.receipt), as_json)
     if page is not None:
-        files.check_output(page, *_file_names(command))  # The job may just have written it.
-        files.write(page, report.rehearsal_page(found), private=True)
-        terminal.tell(f"The report is in {page}. It holds values from every table.")
+        outputs.write(page, FileKind.PAGE, report.rehearsal_page(found))
+        terminal.tell(f"The report is in {page}. It holds no value from the tables.")
 
 
 def _exposures(rehearsal: "Rehearsal") -> Iterator[str]:
@@ -154,7 +150,7 @@ def _exposures(rehearsal: "Rehearsal") -> Iterator[str]:
             yield f"  {heading}:"
         yield from (f"    {line}" for line in lines[:_LINES_SHOWN])
         if len(lines) > _LINES_SHOWN:
-            yield f"    ... and {len(lines) - _LINES_SHOWN:,} more lines, in --report or --json"
+            yield f"    ... and {len(lines) - _LINES_SHOWN:,} more lines, in --json"
 
     for owner in rehearsal.owners:
         yield f"What {owner.party} would learn"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm.cli.clusters import ClusterOptions
-from ppdm.cli.models import ModelOptions, saved_and_reported
+from ppdm.cli.models import ModelOptions, reported
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, grid
 
@@ -42,7 +42,8 @@ def _part(
 
     with cluster.table(source, options.reading) as table:
         result = bayes(session, table, **settings)
-    return saved_and_reported(result, path, [] if path else _counts(result.model))
+    saved = path and session.keeper.save(path, result.model.save)
+    return reported(result, saved, [] if saved else _counts(result.model))
 
 
 def _counts(model: "Model") -> list[str]:

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppdm import files
 from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
 from ppdm.defaults import ROUNDS
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.boosting.training import BoostResult
@@ -42,11 +43,15 @@ def boost(
     ] = None,
     model: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Save your part of the model. One per table."),
+        typer.Option(
+            metavar="FILE", help="Save your part here, not as boost-TIME.json. One per table."
+        ),
+        FileKind.MODEL_PART,
     ] = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write an HTML page; in a rehearsal, the label owner's."),
+        FileKind.PAGE,
     ] = None,
     accept: Annotated[
         list[str] | None,
@@ -64,11 +69,6 @@ def boost(
     ] = False,
 ) -> None:
     """Train one classifier on columns that different owners hold about the same people."""
-    files.check_outputs([*(model or ()), report, options.receipt], *tables, *(test or ()))
-    for path in model or ():
-        files.check_output(path, mark="ppdm boosting part")
-    if report is not None:
-        files.check_output(report, mark="<html")
     settings = {"target": target, "id": id, "rounds": rounds, "scores": scores}
     part = partial(
         _part,
@@ -88,7 +88,7 @@ def boost(
     lines.append(
         "A bracket is +1 where true and -1 where not; each line adds to its class's score."
     )
-    if not model:
+    if not model and not options.meetings():
         lines.append("The model was not saved: --model FILE keeps your part for `ppdm predict`.")
     finish(replace(shown, lines=lines), options)
 
@@ -103,6 +103,8 @@ def _part(
     options: JobOptions,
     settings: dict[str, Any],
 ) -> Report:
+    from msgspec import json
+
     from ppdm.boosting.training import boost
 
     result = boost(
@@ -114,12 +116,18 @@ def _part(
         **settings,
     )
     part, judged = result.part, result.evaluation
-    if model is not None:
-        part.save(model)
+    lines = list(_lines(result))
+    if model is None and options.meetings():
+        model = Path(f"boost-{datetime.now():%Y%m%d-%H%M%S}-{part.owner}-{part.run[:4]}.json")
+    saved = model and session.keeper.save(model, part.save)
+    if saved:
+        lines.append(f"{part.owner}'s part of the model is in {saved}, for `ppdm predict`.")
+    elif model:
+        lines += ["Your part of the model, to save as a .json file:", json.encode(part).decode()]
     if page is not None and (part.owner == part.label_owner or not rehearsed):
         from ppdm.boosting.report import write_report
 
-        write_report(result, page)
+        session.keeper.save(page, partial(write_report, result))
     fields = {
         "accuracy": result.accuracy,
         "rows": result.rows,
@@ -129,8 +137,9 @@ def _part(
         "label_owner": part.label_owner,
         "rules_per_owner": part.rules_per_owner(),
         "rules": part.describe(),
+        "model": str(saved) if saved else model and part,
     }
-    return Report(fields, list(_lines(result)), result.receipt)
+    return Report(fields, lines, result.receipt)
 
 
 def _lines(result: "BoostResult") -> Iterator[str]:

@@ -59,9 +59,8 @@ def check(
 
 
 def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoReturn:
-    from ppdm.net.checks import plan
+    from ppdm.net.checks import compare_plans, plan
     from ppdm.net.memory import memory_sessions
-    from ppdm.net.proposals import compare
 
     # With no meeting named, stand-ins take the places of at least two owners.
     sessions: Sequence[Session] = (
@@ -71,7 +70,7 @@ def _check_job(parts: Sequence[Part], options: JobOptions, as_json: bool) -> NoR
     )
     mine = sessions[0]
     plans = {each.me: plan(each, part) for each, part in zip(sessions, parts, strict=False)}
-    compare({owner: each.proposal for owner, each in plans.items()})
+    compare_plans(plans)
     parties, job = (
         _parties(mine, options.membership.study),
         _job([*plans.values()], len(mine.owners)),
@@ -117,7 +116,7 @@ def _job(plans: Sequence["Plan"], owners: int) -> Report:
         "job": job.name,
         "settings": plan.proposal.settings,
         "rows": plan.proposal.rows,
-        "columns": list(plan.proposal.columns.values()),
+        "columns": list(plan.columns.values()),
         "opens": [asdict(opening) for opening in job.opens],
         "hidden": job.hidden,
         "gives_away": job.gives_away,
@@ -139,8 +138,9 @@ def _job_lines(plan: "Plan") -> Iterator[str]:
     yield "Your input passes the job's own checks. You would state to the others:"
     if plan.proposal.rows:
         yield f"  - that you have {counted(plan.proposal.rows, 'row')}"
-    if plan.proposal.columns:
-        yield f"  - the column names {', '.join(plan.proposal.columns.values())}"
+    if plan.columns:
+        names = ", ".join(plan.columns.values())
+        yield f"  - only to an owner who has them too, the column names {names}"
     settings = (f"{name} = {value}" for name, value in plan.proposal.settings.items())
     yield f"  - the settings {', '.join(settings)}"
     yield "It would open:"

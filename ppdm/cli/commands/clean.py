@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ppdm import files
+from ppdm import outputs
 from ppdm.cli.options import LOCAL, Json, Reading, with_options
 from ppdm.cli.output import Report, grid, show
 from ppdm.defaults import MAX_GROUP
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 
 
 def register(app: typer.Typer) -> None:
@@ -47,13 +48,16 @@ class Roles:
 def clean(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="Your table. It is not changed.")],
     output: Annotated[
-        Path, typer.Option(metavar="FILE", help="The cleaned table: .csv, .tsv or .parquet.")
+        Path,
+        typer.Option(metavar="FILE", help="The cleaned table: .csv, .tsv or .parquet."),
+        FileKind.TABLE,
     ],
     roles: Roles,
     reading: Reading,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The list of changes, if not OUTPUT.changes.csv."),
+        FileKind.TABLE,
     ] = None,
     fill: Annotated[
         Literal["mean", "mode", "none"],
@@ -74,13 +78,10 @@ def clean(
     """Remove unusable and duplicate rows, fill gaps, and list every change with its reason."""
     from ppdm.tables import cleaning
     from ppdm.tables.reading import PARQUET_SUFFIXES, read_table
-    from ppdm.tables.writing import batch_writer, check_format
+    from ppdm.tables.writing import batch_writer
 
-    files.check_output(output, table)
     report = report or output.with_name(f"{Path(output.name.removesuffix('.gz')).stem}.changes.csv")
-    files.check_outputs([output, report], table)
-    check_format(output)
-    check_format(report)
+    outputs.check([(output, FileKind.TABLE), (report, FileKind.TABLE)], [table])
     if not all("=" in setting for setting in constant):
         raise InputError("A --constant names no column.", hint="Write it as COLUMN=VALUE.")
 

@@ -8,7 +8,10 @@ import typer
 from ppdm.cli import output
 from ppdm.cli.options import LOCAL, Json, Reading, with_options
 from ppdm.cli.output import Report
+from ppdm.cli.process import repeatable
+from ppdm.cli.site_keys import SiteKeyOptions
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 
 _Key = Annotated[Path, typer.Option("--key", metavar="FILE", help="Your key.")]
 
@@ -31,6 +34,7 @@ def rotate(
     to: Annotated[
         Path | None,
         typer.Option("--output", metavar="FILE", help="For a table. A store is changed in place."),
+        FileKind.PROTECTED_TABLE,
     ] = None,
     json: Json = False,
 ) -> None:
@@ -40,27 +44,31 @@ def rotate(
 
     if to is None and file.lower().endswith((".csv", ".tsv", ".gz", ".parquet", ".xlsx")):
         raise InputError("A table is rotated into a new file.", hint="Name it with --output.")
-    if to is None:
-        Store(file, key).rotate(new_key)
-    else:
-        rotate_file(file, to, key=key, to=new_key, **vars(reading))
     line = f"{to or file} is now under {new_key}. Keep {key} for as long as other data needs it."
-    output.show(Report({"output": str(to or file), "key": str(new_key)}, [line]), json)
+    with repeatable("It may be under either key. Keep both, and run the same command again."):
+        if to is None:
+            Store(file, key).rotate(new_key)
+        else:
+            rotate_file(file, to, key=key, to=new_key, **vars(reading))
+        output.show(Report({"output": str(to or file), "key": str(new_key)}, [line]), json)
 
 
-def public(key: _Key, json: Json = False) -> None:
-    """Print the public key that sites can export to. Your key is created if there is none."""
+@with_options
+def public(key: SiteKeyOptions, json: Json = False) -> None:
+    """Print the public key that sites can export to."""
     from ppdm.records.exports import public_key
 
-    line = public_key(key)
+    line = public_key(key.file())
     output.show(Report({"public_key": line}, [line]), json)
 
 
+@with_options
 def export(
     key: _Key,
     outputs: Annotated[
         list[Path],
         typer.Option("--output", metavar="FILE", help="Once with --to, or twice for two shares."),
+        FileKind.KEY,
     ],
     to: Annotated[
         str | None, typer.Option(metavar="PUBLIC_KEY", help="Seal to this public key.")
@@ -87,11 +95,14 @@ def export(
     output.show(Report({"outputs": written}, lines), json)
 
 
+@with_options
 def import_(
     exported: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="One sealed file, or two shares.")
     ],
-    to: Annotated[Path, typer.Option("--output", metavar="FILE", help="The reading key's file.")],
+    to: Annotated[
+        Path, typer.Option("--output", metavar="FILE", help="The reading key's file."), FileKind.KEY
+    ],
     key: Annotated[
         Path | None, typer.Option("--key", metavar="FILE", help="Your key, for a sealed file.")
     ] = None,

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ppdm import files
-from ppdm.cli.clusters import ClusterOptions, check_outside
+from ppdm.cli.clusters import ClusterOptions
 from ppdm.cli.columns import ColumnOptions
 from ppdm.cli.distances import DistanceOptions, distance_option, measured
 from ppdm.cli.options import JOBS, JobOptions, with_options
@@ -17,6 +16,7 @@ from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
 from ppdm.defaults import MIN_K, VOTERS
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.net.session import Session
@@ -61,15 +61,14 @@ def knn(
         ),
     ] = "batched",
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the queries with their labels.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the queries with their labels."),
+        FileKind.TABLE,
     ] = None,
 ) -> None:
     """Label secret queries by a vote of their nearest rows at all sites."""
-    if output is not None:
-        if queries is None:
-            raise InputError("Only the asker gets labels to save.", hint="Drop --output.")
-        files.check_output(output, queries, *tables or ())
-        check_outside(output, tables or ())
+    if output is not None and queries is None:
+        raise InputError("Only the asker gets labels to save.", hint="Drop --output.")
     settings = {"target": target, "k": k, "split": split, "min_k": min_k, "route": route}
     settings |= vars(distance) | columns.settings()
     first, rest = (tables[0], tables[1:]) if tables else (None, [])
@@ -89,10 +88,8 @@ def _part(
 ) -> Report:
     from ppdm.neighbors.classify import knn
     from ppdm.tables.values import cells_from, written
-    from ppdm.tables.writing import check_format, write_table
+    from ppdm.tables.writing import write_table
 
-    if output is not None:
-        check_format(output)
     # A sheet or an SQL query picks out the table, not the queries.
     plain = options.reading if source is None else replace(options.reading, sheet=None, query=None)
     asked = None if queries is None else plain.table(queries)
@@ -117,10 +114,12 @@ def _part(
         header.append("neighbours (squared distance: class)")
         for row, found in zip(rows, fields["neighbours"], strict=True):
             row.append(", ".join(f"{squared:g}: {written(label)}" for squared, label in found))
-    if output is None:
-        return Report(fields, [*grid(header, rows), *lines], result.receipt)
-    name = settings["target"]
-    while asked.has(name):
-        name = f"predicted_{name}"
-    write_table(asked.with_column(name, cells_from(result.labels)), output)
-    return Report(fields, [f"Saved {len(rows):,} labels in {output}.", *lines], result.receipt)
+    if output is not None:
+        name = settings["target"]
+        while asked.has(name):
+            name = f"predicted_{name}"
+        labelled = asked.with_column(name, cells_from(result.labels))
+        if saved := session.keeper.save(output, partial(write_table, labelled)):
+            lines.insert(0, f"Saved {len(rows):,} labels in {saved}.")
+            return Report(fields, lines, result.receipt)
+    return Report(fields, [*grid(header, rows), *lines], result.receipt)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppdm import files
 from ppdm.cli.joint_prediction import JointOptions, predict_jointly
 from ppdm.cli.options import LOCAL, JobOptions, with_options
 from ppdm.cli.output import Report, grid, show
 from ppdm.errors import InputError
+from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
     from ppdm.rough_sets.model import Model
@@ -31,7 +31,9 @@ def predict(
     options: JobOptions,
     joint: JointOptions,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the predictions to a table.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the predictions to a table."),
+        FileKind.TABLE,
     ] = None,
 ) -> None:
     """Classify new rows with a saved model.
@@ -50,23 +52,18 @@ def predict(
             "A naive Bayes model predicts locally, with no peer and no receipt.",
             hint="Leave out --listen, --join, --study and --receipt.",
         )
-    if output is not None:
-        files.check_output(output, *paths)
     table = options.reading.table(paths[1]).drop(options.ignore)
-    show(_classify(Model.load(paths[0]), table, output), options.json)
+    show(_classify(Model.load(paths[0]), table, output, options.json), options.json)
 
 
-def _classify(model: "Model", table: "Table", output: Path | None) -> Report:
-    from ppdm.rough_sets.model import most_probable
-
-    probabilities = model.probabilities(table)
-    labels = [model.labels[index] for index in most_probable(probabilities).tolist()]
-    chances = [f"{chance:.4f}" for chance in probabilities.max(axis=1).tolist()]
+def _classify(model: "Model", table: "Table", output: Path | None, as_json: bool) -> Report:
+    labels, best = model.best(table)
+    chances = [f"{chance:.4f}" for chance in best]
     unknown = model.unknown_values(table)
     fields: dict[str, Any] = {
         "labels": labels,
         "classes": model.labels,
-        "probabilities": probabilities,
+        "probabilities": model.probabilities(table) if as_json else None,
         "unknown_values": unknown,
     }
     if output is None:
@@ -91,4 +88,4 @@ def _write(table: "Table", added: dict[str, list[str]], output: Path) -> None:
         while table.has(name):
             name += "_new"
         table = table.with_column(name, strings(cells))
-    write_table(table, output, private=True)
+    write_table(table, output)

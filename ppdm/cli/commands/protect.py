@@ -8,9 +8,11 @@ import typer
 from ppdm.cli import output
 from ppdm.cli.options import LOCAL, Json, Reading, with_options
 from ppdm.cli.output import Report
+from ppdm.cli.site_keys import SiteKeyOptions
+from ppdm.outputs import FileKind
 
 _Table = Annotated[str, typer.Argument(metavar="TABLE", show_default=False)]
-_Output = Annotated[Path, typer.Option("--output", metavar="FILE", help="A CSV or Parquet file.")]
+_OUTPUT = typer.Option("--output", metavar="FILE", help="A CSV or Parquet file.")
 
 
 def register(app: typer.Typer) -> None:
@@ -24,24 +26,30 @@ def protect(
     id: Annotated[
         str, typer.Option("--id", metavar="COLUMN", help="The column that becomes a pseudonym.")
     ],
-    key: Annotated[
-        Path, typer.Option("--key", metavar="FILE", help="Your key; created if there is none.")
-    ],
-    to: _Output,
+    key: SiteKeyOptions,
+    to: Annotated[Path, _OUTPUT, FileKind.PROTECTED_TABLE],
     reading: Reading,
+    clear: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column to leave unencrypted. May be repeated."),
+    ] = None,
     columns: Annotated[
         list[str] | None,
-        typer.Option("--column", metavar="COLUMN", help="A column to encrypt. May be repeated."),
+        typer.Option("--column", metavar="COLUMN", help="One that must be there, and encrypted."),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Pseudonymise a table and encrypt the named columns. The result is not anonymous."""
+    """Pseudonymise a table and encrypt its columns. The result is not anonymous."""
     from ppdm.records.protection import protect_file
 
-    rows = protect_file(table, to, id=id, columns=columns or (), key=key, **vars(reading))
+    rows = protect_file(
+        table, to, id=id, key=key.file(), clear=clear or (), columns=columns or (), **vars(reading)
+    )
     lines = [
         f"pseudonymised rows: {rows:,}, in {to}",
-        "The columns that you did not name are still in the clear, and may identify people.",
+        f"In the clear, where they may identify people: {', '.join(clear)}."
+        if clear
+        else "Every column is encrypted; --clear COLUMN leaves one readable.",
     ]
     output.show(Report({"rows": rows, "output": str(to)}, lines), json)
 
@@ -52,7 +60,7 @@ def unprotect(
     key: Annotated[
         Path, typer.Option("--key", metavar="FILE", help="The site's key, or its reading key.")
     ],
-    to: _Output,
+    to: Annotated[Path, _OUTPUT, FileKind.TABLE],
     reading: Reading,
     edited: Annotated[
         bool,

@@ -8,6 +8,7 @@ import typer
 from ppdm import files
 from ppdm.cli.options import STUDIES, Json
 from ppdm.cli.output import Report, grid, show
+from ppdm.errors import InputError
 
 
 def register(app: typer.Typer) -> None:
@@ -20,7 +21,7 @@ def verify(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="A file saved with --receipt.")],
     study: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Also check that the signers are this study's parties."),
+        typer.Option(metavar="FILE", help="The study whose parties must be the signers."),
     ] = None,
     json: Json = False,
 ) -> None:
@@ -32,10 +33,18 @@ def verify(
     lines = [
         f"The signatures are valid, and the signers are the parties of {study}."
         if study
-        else "The signatures are valid, but anyone can make keys under these names. "
-        "Compare the fingerprints, or add --study.",
+        else "The signatures fit the keys in the receipt, but anyone can make keys under any name.",
         *grid(("party", "fingerprint"), fingerprints.items()),
         f"Finished at {receipt.finished}, with ppdm {receipt.version}.",
     ]
-    fields = {"valid": True, "study_checked": study is not None, "fingerprints": fingerprints}
+    fields = {
+        "valid": study is not None,
+        "study_checked": study is not None,
+        "fingerprints": fingerprints,
+    }
     show(Report(fields, lines, receipt), json)
+    if study is None:
+        raise InputError(
+            "The signers were not checked, so this does not show who ran the job.",
+            hint="Add --study FILE, with a copy whose fingerprints you have compared.",
+        )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppdm.cli.clusters import ClusterOptions
-from ppdm.cli.models import ModelOptions, saved_and_reported
+from ppdm.cli.models import ModelOptions, reported
 from ppdm.cli.options import JOBS, JobOptions, Tables, with_options
 from ppdm.cli.output import Report, show
 from ppdm.defaults import MAX_CONDITIONS, PER_CLASS
@@ -58,7 +58,8 @@ def _part(
 
     with cluster.table(source, options.reading) as table:
         result = rules(session, table, **settings)
-    return saved_and_reported(result, path, list(map(str, result.rules)))
+    saved = path and session.keeper.save(path, result.model.save)
+    return reported(result, saved, list(map(str, result.rules)))
 
 
 def _from_model(paths: list[str], per_class: int, max_conditions: int) -> Report:

@@ -4,7 +4,8 @@ import typer
 
 from ppdm.cli import meeting, receipts, terminal
 from ppdm.cli.options import STUDIES, Json, Membership, Patience, ReceiptFile, Trust, with_options
-from ppdm.cli.output import Report, show
+from ppdm.cli.output import Report
+from ppdm.cli.running import deliver
 
 
 def register(app: typer.Typer) -> None:
@@ -23,8 +24,6 @@ def third_party(
 
     If they run several jobs, the later receipts are saved as FILE-2, FILE-3 and so on.
     """
-    if receipt is not None:
-        receipts.check_new(receipt)
     with (
         meeting.study_session(membership, patience, trust) as session,
         terminal.progress_bar() as progress,
@@ -36,8 +35,10 @@ def third_party(
         signed = assist(session)
     lines = [line for each in signed for line in receipts.describe(each)]
     fields = {"receipts": [each.to_dict() for each in signed]}
-    show(Report(fields, lines or ["The owners closed their session without a job."]), json)
-    if receipt is not None:
-        for number, each in enumerate(signed, 1):
-            suffix = f"-{number}" if number > 1 else ""
-            receipts.save(each, receipt.with_stem(receipt.stem + suffix))
+    report = Report(fields, lines or ["The owners closed their session without a job."])
+    saved = [
+        (each, receipt.with_stem(f"{receipt.stem}-{number}") if number > 1 else receipt)
+        for number, each in enumerate(signed, 1)
+        if receipt is not None
+    ]
+    deliver(report, saved, json, costly=True)

@@ -1,0 +1,27 @@
+"""The options of the commands that may create a site's key."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+@dataclass(frozen=True)
+class SiteKeyOptions:
+    """A folder's first key is created unasked. A second is more often a typing error."""
+
+    path: Annotated[
+        Path,
+        typer.Option("--key", metavar="FILE", help="Your key; created if its folder has none."),
+    ]
+    create: Annotated[
+        bool, typer.Option("--create-key", help="Create the key although its folder has another.")
+    ] = False
+
+    def file(self) -> Path:
+        if self.create:
+            from ppdm.records.keys import create_key
+
+            create_key(self.path)
+        return self.path
