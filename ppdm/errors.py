@@ -2,17 +2,18 @@
 
 import re
 
-# A URL's user and password, also once a path has lost one of its slashes; a password given as a
-# parameter; and an invite.
+# Each secret follows a mark, which is kept.
 _SECRETS = re.compile(
-    r"(?<=[\w+]{2}:[/\\]).+(?=@)|(?i:(?:(?<=password)|(?<=passwd)|(?<=pwd))(?:=|%3D).+)|(?<=ppdm1:)\S{8,}",
-    re.DOTALL,
+    r"""(\w\w:[/\\]+) .+ (?=@)                    # A URL's login; as a path it has one slash.
+    | ((?:password|passwd|pwd) (?:=|%3D)) .+    # A password among a URL's parameters.
+    | (ppdm1:) \S{8,}                           # An invite.""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
 
 
 def without_secrets(text: str) -> str:
     """Mask any secret in a message. One that is typed in the wrong place gets quoted as a name."""
-    return _SECRETS.sub("***", text)
+    return _SECRETS.sub(r"\1\2\3***", text)
 
 
 class PpdmError(Exception):

@@ -83,7 +83,13 @@ def try_writing(target: Path) -> None:
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
     """A private folder that is removed after the block, or by `remove_temporary`."""
-    folder = Path(tempfile.mkdtemp(prefix="ppdm-"))
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="ppdm-"))
+    except OSError:
+        raise InputError(
+            "Cannot make a temporary folder: the disk is full or read-only.",
+            hint="Set TMPDIR to a writable folder that has room.",
+        ) from None
     _temporary.add(folder)
     try:
         yield folder

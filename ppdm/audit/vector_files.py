@@ -1,7 +1,6 @@
 """Test vectors: a job, its inputs, and what must come out and be opened. See docs/audit.md."""
 
 import inspect
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,6 +12,7 @@ from ppdm.audit.catalogue import FUNCTIONS
 from ppdm.audit.checks import Check
 from ppdm.audit.values import brief, opened_to, plain
 from ppdm.errors import InputError
+from ppdm.files import temporary_folder
 from ppdm.net.jobs import OWNER_NAMES, TrustMode
 from ppdm.net.memory import memory_sessions
 from ppdm.net.session import Session
@@ -98,7 +98,7 @@ def _problems(vector: Vector, folder: Path, trust: TrustMode) -> Iterator[str]:
             table.add(rows, settings.get("profile"))
         return FUNCTIONS[vector.job](session, table, **settings)
 
-    with tempfile.TemporaryDirectory(prefix="ppdm-audit-") as scratch:
+    with temporary_folder() as scratch:
         results = simulate_on(sessions, play, *vector.owners)
     for session, owner, result in zip(sessions, vector.owners, results, strict=False):
         who = f"under trust {trust}, {session.me}"

@@ -1,12 +1,10 @@
 """View checks: run a job on twin inputs, and see whether anyone can tell which one it was."""
 
 import math
-import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from ppdm.audit.recording import Trace, encoded
 from ppdm.audit.scenarios import Scenario
 from ppdm.audit.taps import record
 from ppdm.crypto.streams import fresh_seed
+from ppdm.files import temporary_folder
 from ppdm.net.jobs import OWNER_NAMES, THIRD_PARTY_NAME, Party, TrustMode
 
 # Half of a check's false alarms go to the tests of randomness, and half to `_told_apart`.
@@ -57,8 +56,8 @@ def compare_views(
     scenario: Scenario, trust: TrustMode, repeats: int = 1, faults: Sequence[Patch] = ()
 ) -> Findings:
     """Run the scenario `repeats` + 1 times, and each of its twins `repeats` times."""
-    with tempfile.TemporaryDirectory(prefix="ppdm-audit-") as folder:
-        parts, twins = scenario.build(Path(folder))
+    with temporary_folder() as folder:
+        parts, twins = scenario.build(folder)
         run = partial(record, trust=trust, seed=fresh_seed(), faults=faults)
         originals = [run(parts) for _ in range(repeats + 1)]
         traces, problems, observers = list(originals), list[str](), []

@@ -5,7 +5,6 @@ An option is an output if its annotation names a `FileKind`, as in
 """
 
 import inspect
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,7 +15,7 @@ from ppdm import outputs
 from ppdm.outputs import FileKind
 
 # A table may be a database URL, so its parameter is text and is known by its name in --help.
-_NAMES_A_FILE = re.compile(r"\[?(MODEL )?(TABLE|FILE)\]?")
+_NAMES_OF_FILES = ("TABLE", "MODEL TABLE", "FILE")
 
 _closed = ContextVar("closed", default=False)
 
@@ -54,8 +53,7 @@ def output_kind(parameter: inspect.Parameter) -> FileKind | None:
 
 
 def _names_a_file(parameter: inspect.Parameter) -> bool:
-    metavars = (getattr(note, "metavar", None) or "" for note in _notes(parameter))
-    return any(map(_NAMES_A_FILE.fullmatch, metavars))
+    return any(getattr(note, "metavar", None) in _NAMES_OF_FILES for note in _notes(parameter))
 
 
 def _notes(parameter: inspect.Parameter) -> Sequence[object]:

@@ -42,7 +42,7 @@ class Sites:
     stores: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[STORE]...",
+            metavar="STORE",
             help="Your store (none for a registry), or one per site to rehearse on this machine.",
         ),
     ] = None

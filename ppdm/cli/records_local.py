@@ -84,7 +84,7 @@ def delete(
     key: _Key,
     reading: Reading,
     table: Annotated[
-        str | None, typer.Argument(metavar="[TABLE]", help="Its column id lists the people.")
+        str | None, typer.Argument(metavar="TABLE", help="Its column id lists the people.")
     ] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="ID", help="A person. May be repeated.")

@@ -193,6 +193,10 @@ class Seal:
     def _cipher_of(self, name: str) -> AESGCM:
         if name == self.layout.id and isinstance(self.key, SiteKey):
             return _cipher(self.key.secret, "identifiers", self.salt)
+        return self._cell_cipher
+
+    @cached_property
+    def _cell_cipher(self) -> AESGCM:
         return _cipher(self.key.reading, "cells", self.salt)
 
     @cached_property

@@ -177,7 +177,12 @@ class Store:
             yield
             compact(self.path)
         except BaseException as error:
-            if not already and stamp(self.path) == before:
+            try:
+                changed = already or stamp(self.path) != before
+            except InputError:
+                error.add_note(_UNKNOWN_STATE)
+                raise error from None
+            if not changed:
                 error.add_note("The store was not changed.")
                 raise
             state = f"{done}. But the file was not rewritten, so it may hold traces of what it was."
@@ -229,6 +234,10 @@ def check_bands(own: Profile, given: Profile, path: Path) -> None:
 
 
 _SPELLING = "Check the spelling: letter case and leading zeros count."
+_UNKNOWN_STATE = (
+    "The store cannot be read just now. The change was made in full or not at all: delete no key "
+    "and no file beside the store, make room on its disk, and run the same command again."
+)
 
 _Merge = Callable[[Record, "Arrival", "Intake"], int]
 """Put a person's rows into their record, and return how many were taken."""

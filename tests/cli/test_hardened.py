@@ -7,6 +7,8 @@ import tempfile
 
 import pytest
 
+from ppdm import InputError
+from ppdm.cli.program import invoke
 from ppdm.net import handshake
 from ppdm.net.identity import Identity
 from tests.cli.shell import PATIENCE
@@ -42,6 +44,13 @@ def test_a_kernel_runs_without_its_cache(fault, tmp_path):
     )
     assert done.stdout == "42\n", done.stderr
     assert not list(tmp_path.rglob("*.nb[ic]"))
+
+
+@pytest.mark.parametrize("command", ["demo", "audit"])
+def test_what_needs_a_temporary_folder_says_so(command, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    with pytest.raises(InputError, match="Set TMPDIR"):
+        invoke([command])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files in memory")

@@ -60,6 +60,14 @@ def test_a_rotation_that_fails_early_says_so(site, monkeypatch):
     assert Store("a.db", "new.key").person("p1").id == "p1"
 
 
+def test_a_store_that_cannot_be_read_back_is_not_called_unchanged(monkeypatch):
+    def fault(path):
+        monkeypatch.setattr(store, "stamp", no_room)
+        no_room(path)
+
+    assert "in full or not at all: delete no key" in said(ROTATE, store, "compact", fault)
+
+
 def test_a_rotation_stopped_as_it_prints_says_to_keep_both_keys():
     assert "Keep both" in said(ROTATE, output, "show", ctrl_c)
 

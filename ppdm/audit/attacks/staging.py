@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeVar
 
 from ppdm.audit.checks import Check
+from ppdm.files import temporary_folder
 from ppdm.net.jobs import TrustMode
 from ppdm.net.ledger import Ledger
 from ppdm.net.memory import memory_sessions
@@ -24,8 +23,8 @@ Outcome = Literal["stopped", "limited", "slowed"]
 @contextmanager
 def bobs_ledger() -> Iterator[Ledger]:
     """A real ledger under the default policy, in a folder that is deleted afterwards."""
-    with TemporaryDirectory(prefix="ppdm-audit-") as folder:
-        yield Ledger({"alice": "alice"}, Path(folder))
+    with temporary_folder() as folder:
+        yield Ledger({"alice": "alice"}, folder)
 
 
 def alices_result(

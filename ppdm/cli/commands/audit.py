@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ppdm import outputs
+from ppdm import files, outputs
 from ppdm.cli import gate, terminal
 from ppdm.cli.options import START, JobOptions, Json, with_options
 from ppdm.cli.output import Report, grid, show
@@ -41,7 +41,7 @@ def register(app: typer.Typer) -> None:
 def audit(
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[JOB TABLE...]", help="A job's command line, with every table."),
+        typer.Argument(metavar="JOB ARGUMENTS", help="A job's command line, with every table."),
     ] = None,
     report: Annotated[
         Path | None,
@@ -75,6 +75,8 @@ def audit(
 def _audit(page: Path | None, vectors: Sequence[Path], thorough: bool, as_json: bool) -> None:
     from ppdm.audit import report, running
 
+    with files.temporary_folder():
+        pass  # The checks need such folders. Without one, each would be reported as failed.
     planned = running.plan(thorough, vectors)
     terminal.tell(f"Running {len(planned)} checks on made-up tables. Nothing leaves this machine.")
     with terminal.progress_bar() as progress:

@@ -4,7 +4,6 @@ import contextlib
 import importlib
 import pkgutil
 import shlex
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +15,7 @@ from ppdm.cli.options import START, Json, ProductMethod, Trust
 from ppdm.cli.program import invoke
 from ppdm.cli.terminal import tell
 from ppdm.errors import InputError
+from ppdm.files import temporary_folder
 
 _EXAMPLES = sorted(module.name for module in pkgutil.iter_modules(demos.__path__))
 
@@ -57,8 +57,8 @@ def demo(
 @contextlib.contextmanager
 def _folder(keep: Path | None) -> Iterator[Path]:
     if keep is None:
-        with tempfile.TemporaryDirectory(prefix="ppdm-demo-") as name:
-            yield Path(name)
+        with temporary_folder() as folder:
+            yield folder
         return
     try:
         keep.mkdir(parents=True)

@@ -98,7 +98,7 @@ def export(
 @with_options
 def import_(
     exported: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="One sealed file, or two shares.")
+        list[Path], typer.Argument(metavar="FILE", help="One sealed file, or two shares.")
     ],
     to: Annotated[
         Path, typer.Option("--output", metavar="FILE", help="The reading key's file."), FileKind.KEY
