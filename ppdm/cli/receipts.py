@@ -23,7 +23,7 @@ def describe(receipt: "Receipt") -> Iterator[str]:
     ]
     yield f"Receipt for {receipt.job}, run by {listed(owners)}"
     yield f"  Trust model: {receipt.trust}. {receipt.trust_statement}"
-    yield "  Public: the settings, and any column names and row counts."
+    yield "  Public: the settings, any row counts, and the column names that owners share."
     by_audience: dict[tuple[str, ...], list[str]] = {}
     for what in dict.fromkeys(revealed.what for revealed in receipt.revealed):
         learners = {party for each in receipt.revealed if each.what == what for party in each.to}

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 from ppdm import files
 from ppdm.errors import InputError, PpdmError
-from ppdm.tables.cluster_safety import require_closed_dashboards, require_tls
+from ppdm.tables.cluster_safety import close_dashboards, require_tls
 from ppdm.tables.options import ReadingOptions
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.pieces import HERE, Runner, Step, WorkerLostError
@@ -39,7 +39,7 @@ class Cluster(Runner):
     processes here, with `memory` each. Other owners call the workers on `ports`, such as
     "7800-7815" (by default any free port), at `host` if not at the workers' own addresses.
 
-    A running cluster is refused if it lacks TLS or has an open dashboard, unless `insecure`.
+    A cluster on other hosts is refused if it lacks TLS or has an open dashboard, unless `insecure`.
     """
 
     is_cluster = True
@@ -169,7 +169,7 @@ class Cluster(Runner):
             )
         if not insecure:
             with _explained():
-                require_closed_dashboards(self.client)
+                close_dashboards(self.client)
 
 
 def default_runner() -> Runner:

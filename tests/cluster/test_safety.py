@@ -1,5 +1,7 @@
 """A running cluster that others could read from is refused. No test calls beyond loopback."""
 
+import socket
+
 import distributed
 import pytest
 
@@ -38,17 +40,23 @@ def test_another_host_without_tls_is_refused_before_it_is_called(address, safe, 
 
 
 def test_a_client_is_checked_for_tls_and_for_its_dashboard(monkeypatch):
-    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    """127.0.0.2 stands in for the network, on which this test will not listen."""
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.2:0"}
     with distributed.Client(n_workers=1, processes=False, set_as_default=False, **local) as client:
-        ppdm.Cluster(client).close()
-
-        # Loopback stands in for the network, on which this test will not listen.
+        port = client.cluster.scheduler.http_server.port
         monkeypatch.setattr(cluster_safety, "_is_loopback", lambda host: False)
         with pytest.raises(InputError, match="has no TLS"):
             ppdm.Cluster(client)
         with pytest.raises(InputError, match="serves its dashboard to the network"):
-            cluster_safety.require_closed_dashboards(client)
+            cluster_safety.close_dashboards(client)
         ppdm.Cluster(client, insecure=True).close()
+        socket.create_connection(("127.0.0.2", port)).close()
+
+        monkeypatch.setattr(cluster_safety, "_is_loopback", lambda host: host == "127.0.0.1")
+        ppdm.Cluster(client).close()
+        socket.create_connection(("127.0.0.1", port)).close()
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.2", port))
 
 
 @pytest.mark.parametrize(
