@@ -9,6 +9,7 @@ import os
 import re
 import stat
 import tempfile
+import tomllib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -63,7 +64,7 @@ _SIGNATURES = {
     rb"[\x80-\x8f]\xa7profile": FileKind.HISTORY,
     rb"\s*(?i:<!doctype html|<html)": FileKind.PAGE,
     rb"\s*(<\?xml[^>]*>\s*)?<svg": FileKind.PICTURE,
-    rb"(.*\n)?[ \t]*(\[parties\.|third_party *=|trust *= *[\"'])": FileKind.STUDY,
+    rb"(.*\n)?[ \t]*\[parties\.": FileKind.STUDY,
 }
 
 
@@ -158,7 +159,18 @@ def kind_of(path: Path) -> FileKind:
                 header = gzip.GzipFile(fileobj=file).readline(_SAMPLE_BYTES)
     if SEAL.encode() in header.lower():
         return FileKind.PROTECTED_TABLE
-    return FileKind.TABLE if _TABLE_NAME.search(path.name) else FileKind.OTHER
+    if _TABLE_NAME.search(path.name):
+        return FileKind.TABLE
+    with suppress(ValueError, RecursionError):  # A study that has no party yet.
+        keys = tomllib.loads(start.decode("utf-8-sig")).keys()
+        if path.suffix.lower() == ".toml" and keys <= {
+            "version",
+            "trust",
+            "third_party",
+            "columns",
+        }:
+            return FileKind.STUDY
+    return FileKind.OTHER
 
 
 def _admit(path: PathLike, kind: FileKind) -> Path:

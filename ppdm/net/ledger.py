@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -33,6 +33,10 @@ _SCHEMA = (
         PRIMARY KEY (run_id, identity))""",
     f"PRAGMA user_version = {FORMAT}",
 )
+_ALLOW = (
+    "If you accept that, add --allow-near-repeat, "
+    "or in Python set session.allow_near_repeat = True."
+)
 _USED = """SELECT count(*), coalesce(sum(queries), 0), coalesce(sum(output_bits), 0)
     FROM runs JOIN peers ON run_id = runs.id WHERE table_id IS ? AND identity = ?"""
 
@@ -61,20 +65,20 @@ class Ledger:
             with _transaction(self.folder) as db:
                 (key,) = db.execute("SELECT key FROM secret").fetchone()
             summary = Summary(table.rows, sketch(table, key))
-        sealing_key = getattr(table, "ledger_key", None)
+        keys = getattr(table, "ledger_keys", ())
         account = Account(
             self.peers,
             self.folder,
             policy,
             proposal,
             summary,
-            sealing_key,
+            keys,
             spend,
             allow_near_repeat,
         )
-        if sealing_key is not None:
+        if keys:
             with _transaction(self.folder) as db:
-                account.seal_relatives(db, sealing_key)
+                account.seal_relatives(db, keys[0])
         with _transaction(self.folder) as db:
             account.check(db)
         return account
@@ -89,7 +93,7 @@ class Account:
     policy: Policy
     proposal: Proposal
     table: Summary | None
-    sealing_key: bytes | None
+    keys: Sequence[bytes]
     opening_spend: Mapping[str, int]
     allow_near_repeat: bool
     _run_id: int | None = None
@@ -109,8 +113,14 @@ class Account:
             raise GuardError(
                 f"This table differs in fewer than {self._min_count} rows from one that you used "
                 f"for {job} on {started[:10]}. Together the two results could disclose those rows.",
-                hint="If you accept that, add --allow-near-repeat, "
-                "or in Python set session.allow_near_repeat = True.",
+                hint=_ALLOW,
+            )
+        if not self.allow_near_repeat and (started := self._under_another_key(db)):
+            raise GuardError(
+                f"On {started[:10]} you counted a store with these bands and peers, under another "
+                "key. If this one has nearly the same people, the two results could disclose "
+                "the rest.",
+                hint=_ALLOW,
             )
         self._check_budget(db, relatives, {"runs": 1, **self.opening_spend})
         return same
@@ -129,7 +139,7 @@ class Account:
             table_id = self.check(db)
             if table_id is None and self.table is not None:
                 insert = "INSERT INTO tables (rows, sketch) VALUES (?, ?)"
-                key = self.sealing_key
+                key = next(iter(self.keys), None)
                 table_id = db.execute(
                     insert, self.table.sealed(key) if key else self.table
                 ).lastrowid
@@ -165,7 +175,7 @@ class Account:
         for table_id, *stored in db.execute(query, (rows - limit, rows + limit, SEALED)):
             other: Summary | None = Summary(*stored)
             if other and other.rows == SEALED:
-                other = other.unsealed(self.sealing_key) if self.sealing_key else None
+                other = other.unsealed(self.keys)
             if other is None:
                 continue
             apart = rows_apart(mine, other.sketch)
@@ -173,6 +183,23 @@ class Account:
             if apart < min(limit, max(rows, other.rows, 1)):
                 found[table_id] = apart
         return found
+
+    def _under_another_key(self, db: sqlite3.Connection) -> str | None:
+        """For a store that is new here: when one that it may be a rebuilt copy of was last used."""
+        query = "SELECT rows, sketch FROM tables WHERE rows = ?"
+        stored = (Summary(*each) for each in db.execute(query, (SEALED,)))
+        if not self.keys or any(each.unsealed(self.keys) for each in stored):
+            return None
+        query = """SELECT started, settings, name, identity FROM runs JOIN peers ON run_id = runs.id
+            JOIN tables ON table_id = tables.id WHERE rows = ? ORDER BY runs.id DESC"""
+        bands = self.proposal.settings.get("bands")
+        for started, settings, name, identity in db.execute(query, (SEALED,)):
+            if (
+                self.peers.get(name) == identity
+                and msgspec.json.decode(settings).get("bands") == bands
+            ):
+                return str(started)
+        return None
 
     def _check_budget(
         self, db: sqlite3.Connection, tables: Mapping[int | None, int], amounts: Mapping[str, int]

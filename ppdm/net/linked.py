@@ -43,11 +43,15 @@ class LinkedSession(Session):
         self._meeting = self._meeting or self._meet()
         return self._meeting
 
-    def may_call(self, peer: Party, address: Address) -> bool:
+    def where_to_call(self, peer: Party, address: Address) -> Address | None:
         """Only at its own host, or one listed for it. Or it could probe my network through me."""
         link = self._links[peer]
         assert isinstance(link, TlsLink)
-        return address.is_among([link.remote_host, *self._hosts.get(peer, ())])
+        if address.is_among([link.remote_host, *self._hosts.get(peer, ())]):
+            return address
+        # An unlisted name is taken to mean the peer's own host, and is not even looked up.
+        is_name = not address.is_among(["0.0.0.0/0", "::/0"])
+        return Address(link.remote_host, address.port) if is_name and link.remote_host else None
 
     def _wait(self) -> dict[Party, Link]:
         meeting = self.start()

@@ -14,8 +14,8 @@ _LOOPBACK = "127.0.0.1"
 
 
 class _Rehearsal(LinkedSession):
-    def may_call(self, peer: Party, address: Address) -> bool:
-        return True  # Every party, and any cluster, is the user's own.
+    def where_to_call(self, peer: Party, address: Address) -> Address | None:
+        return address  # Every party, and any cluster, is the user's own.
 
 
 def rehearsal_session(

@@ -131,9 +131,9 @@ class Session(Lifecycle):
             self.send(peer, "joint seed", seed, lane=lane)
         return seed
 
-    def may_call(self, peer: Party, address: Address) -> bool:
-        """Whether I may open a further link to an address that `peer` names."""
-        return True  # In a simulation, every party is the user's own.
+    def where_to_call(self, peer: Party, address: Address) -> Address | None:
+        """Where to open a further link that `peer` asks for at `address`; None if nowhere."""
+        return address  # In a simulation, every party is the user's own.
 
     def _learned(self, run: Run, label: str, value: object, count: int) -> None:
         run.count(label, count)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -34,7 +35,7 @@ class _Partitions(Protocol):
 
 
 HashedRows = _Rows | _Partitions
-"""What the ledger needs of a table. If it also has a `ledger_key`, its summary is sealed."""
+"""What the ledger needs of a table. With `ledger_keys`, its summary is sealed by the first."""
 
 
 class Summary(NamedTuple):
@@ -42,20 +43,19 @@ class Summary(NamedTuple):
     sketch: bytes
 
     def sealed(self, key: bytes) -> "Summary":
-        """The summary as it is stored for a table with a `ledger_key`. Even its rows are hidden."""
+        """The summary as it is stored for a table with `ledger_keys`. Even its rows are hidden."""
         nonce = secrets.token_bytes(_NONCE_BYTES)
         plain = self.rows.to_bytes(8) + self.sketch
         return Summary(SEALED, nonce + AESGCM(key).encrypt(nonce, plain, None))
 
-    def unsealed(self, key: bytes) -> "Summary | None":
+    def unsealed(self, keys: Iterable[bytes]) -> "Summary | None":
         """None if it was sealed under another key."""
-        try:
-            plain = AESGCM(key).decrypt(
-                self.sketch[:_NONCE_BYTES], self.sketch[_NONCE_BYTES:], None
-            )
-        except InvalidTag:
-            return None
-        return Summary(int.from_bytes(plain[:8]), plain[8:])
+        nonce, sealed = self.sketch[:_NONCE_BYTES], self.sketch[_NONCE_BYTES:]
+        for key in keys:
+            with suppress(InvalidTag):
+                plain = AESGCM(key).decrypt(nonce, sealed, None)
+                return Summary(int.from_bytes(plain[:8]), plain[8:])
+        return None
 
 
 def sketch(table: HashedRows, key: bytes) -> bytes:

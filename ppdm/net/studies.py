@@ -139,20 +139,23 @@ def read_study(path: PathLike) -> Study:
 def enrol(name: Party, key: PathLike, address: str | None, study: PathLike) -> tuple[str, str]:
     """`keygen`, and add the entry to the end of a study file, which is begun if there is none."""
     outputs.check([(key, FileKind.KEY), (study, FileKind.STUDY)])
-    text = b""
-    if os.path.exists(study):
-        if name in read_toml(study, "the study", "Correct it.").get("parties", {}):
-            raise InputError(
-                f"The study already has an entry for {name}.",
-                hint="Choose another name or, to replace that key, delete its entry first.",
-            )
-        text = files.read(study, "the study").rstrip()
-    entry, digits = keygen(name, key, address)
-    try:
-        outputs.write(study, FileKind.STUDY, b"\n\n".join(filter(None, [text, entry.encode()])))
-    except InputError:
-        os.unlink(key)  # Nobody has seen its entry, and it would stand in the way of another try.
-        raise
+    with files.taking_turns(study):
+        text = b""
+        if os.path.exists(study):
+            if name in read_toml(study, "the study", "Correct it.").get("parties", {}):
+                raise InputError(
+                    f"The study already has an entry for {name}.",
+                    hint="Choose another name or, to replace that key, delete its entry first.",
+                )
+            text = files.read(study, "the study").rstrip()
+        entry, digits = keygen(name, key, address)
+        try:
+            outputs.write(study, FileKind.STUDY, b"\n\n".join(filter(None, [text, entry.encode()])))
+        except InputError:
+            os.unlink(
+                key
+            )  # Nobody has seen its entry, and it would stand in the way of another try.
+            raise
     return entry, digits
 
 

@@ -121,18 +121,20 @@ class Attempts:
                     raise ValueError
             except (ValueError, AttributeError):
                 raise ProtocolError(f"{party} offered a shard link that cannot be used.") from None
-        for party in self._called:
-            if not self._session.may_call(party, address := contacts[party].address):
-                raise PeerError(
-                    f"{party} asks for a call to a worker at {address.host!r}, which is not its "
-                    "own host.",
-                    hint=f"If it is one of theirs, list it or its network in your study, under "
-                    f'[parties.{party}], as in workers = ["10.1.2.0/24"]. Or they forward their '
-                    "ports through their own host, and give that as --cluster-host.",
-                )
-        return {party: contacts[party] for party in self._called} | {
-            party: Contact(contacts[party].certificate) for party in self._callers
-        }
+        called = {party: self._to_call(party, contacts[party]) for party in self._called}
+        return called | {party: Contact(contacts[party].certificate) for party in self._callers}
+
+    def _to_call(self, party: Party, offered: Contact) -> Contact:
+        assert offered.address is not None
+        if (address := self._session.where_to_call(party, offered.address)) is None:
+            raise PeerError(
+                f"{party} asks for a call to a worker at {offered.address.host!r}, which is not "
+                "its own host.",
+                hint="They can forward their ports through their own host, and give that as "
+                "--cluster-host. Or use a study, and in your copy list their workers' hosts under "
+                f'[parties.{party}], as in workers = ["10.1.2.0/24"].',
+            )
+        return Contact(offered.certificate, address)
 
     def _drop(self, worker: str, ticket: str) -> None:
         with suppress(WorkerLostError):

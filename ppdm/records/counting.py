@@ -11,11 +11,9 @@ from ppdm.net.jobs import MIN_COUNT, Job, Opening, Products, implements
 from ppdm.net.receipts import Receipt
 from ppdm.net.session import Session
 from ppdm.protocols.totals import sum_for_all
-from ppdm.records.keys import derive
 from ppdm.records.pooling import large_clusters, prepare
 from ppdm.records.profiles import ProfileLike
 from ppdm.records.store import Store
-from ppdm.records.vault import Site
 
 COUNT = Job(
     name="records count",
@@ -77,7 +75,7 @@ def count(
     request = prepare(store, profile, where, min_count, products)
     leaves, census = (
         request.query.leaves,
-        _Census(request.tally, request.site) if request.site else None,
+        _Census(request.tally, request.site.ledger_keys) if request.site else None,
     )
     with session.job(COUNT, settings=request.settings, table=census, publish_rows=False) as run:
         shares = large_clusters(session, request.tally[leaves], min_count)
@@ -98,12 +96,8 @@ class _Census:
     """
 
     tally: NDArray[np.int64]
-    site: Site
-
-    @property
-    def ledger_key(self) -> bytes:
-        """These rows are so few in kind that their sketch would give the tally away."""
-        return derive(self.site.secret, "ledger")
+    ledger_keys: list[bytes]
+    """These rows are so few in kind that an open sketch of them would give the tally away."""
 
     @property
     def rows(self) -> int:

@@ -27,7 +27,7 @@ from ppdm.records.profiles import Profile
 BATCH = 900  # Under the 999 parameters that every SQLite accepts.
 
 _APPLICATION = int.from_bytes(b"ppdm")
-_VERSION = 2  # Version 1 differs only in that its `Site` has no secret and no deletions.
+_VERSION = 2  # Version 1 differs only in that its `Site` has just a profile and a tally.
 _SMALLEST = 128
 # A row longer than a quarter of a page takes a further page to itself. Padding stops this far
 # short of a power of two, so that a record of 4 kB still fits with its pseudonym, nonce and tag.
@@ -51,9 +51,11 @@ class Site(msgspec.Struct):
     profile: Profile
     tally: list[int]
     secret: bytes = b""
-    """Unlike the key, it outlasts a rotation. It keys `deleted`, and the ledger's summaries."""
+    """Unlike the key, it outlasts a rotation. It keys `deleted`."""
     deleted: set[bytes] = set()
     """A keyed hash of each deleted person's identifier, so that no old file brings them back."""
+    ledger_keys: list[bytes] = []
+    """What seals this store's summaries in the ledger: one key per site key, the newest first."""
 
     def __repr__(self) -> str:
         return f"<Site with the profile {self.profile.name}>"
@@ -144,6 +146,8 @@ class Vault:
         self._cipher = _cipher(key, salt)
         self.site = self._open(b"site", sealed, msgspec.msgpack.Decoder(Site))
         self.site.secret = self.site.secret or derive(key.secret, "store secret")
+        newest = derive(key.secret, "ledger")
+        self.site.ledger_keys = list(dict.fromkeys([newest, *self.site.ledger_keys]))
 
     @staticmethod
     def create(database: sqlite3.Connection, key: SiteKey, profile: Profile) -> None:

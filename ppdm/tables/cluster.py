@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 from ppdm import files
 from ppdm.errors import InputError, PpdmError
-from ppdm.tables.cluster_safety import close_dashboards, require_tls
+from ppdm.tables.cluster_safety import close_dashboards, listening_addresses, require_tls
 from ppdm.tables.options import ReadingOptions
 from ppdm.tables.partitions import Partitioned, read_partitioned
 from ppdm.tables.pieces import HERE, Runner, Step, WorkerLostError
@@ -169,6 +169,7 @@ class Cluster(Runner):
             )
         if not insecure:
             with _explained():
+                require_tls(listening_addresses(self.client))
                 close_dashboards(self.client)
 
 

@@ -23,9 +23,15 @@ def require_tls(addresses: Iterable[str]) -> None:
             raise InputError(
                 f"The cluster at {address} has no TLS, so your rows would cross its network in "
                 "the clear, and anyone there could run code on it.",
-                hint="Give a tls:// address, with the certificates in Dask's configuration. "
-                + _OVERRIDE,
+                hint="Give a tls:// address, with the certificates in Dask's configuration, or "
+                "start the scheduler and the workers with --host 127.0.0.1. " + _OVERRIDE,
             )
+
+
+def listening_addresses(client: Any) -> list[str]:
+    """Where Dask takes calls: by default on every interface, whatever address it was reached at."""
+    found = client.run_on_scheduler(_listeners), *client.run(_listeners).values()
+    return [address for addresses in found for address in addresses]
 
 
 def close_dashboards(client: Any) -> None:
@@ -50,11 +56,14 @@ def close_dashboards(client: Any) -> None:
     logging.getLogger("ppdm").warning("Dask's dashboard now answers only on this machine.")
 
 
-# These two run at the scheduler or a worker, which Dask passes by these names. Tornado has no
-# public way to list a server's sockets, or to close some of them.
+# These run at the scheduler or a worker, which Dask passes by these names.
+def _listeners(dask_scheduler: Any = None, dask_worker: Any = None) -> list[str]:
+    return [each.listen_address for each in (dask_scheduler or dask_worker).listeners]
+
+
 def _exposed_sockets(dask_scheduler: Any = None, dask_worker: Any = None) -> list[int]:
     server = getattr(dask_scheduler or dask_worker, "http_server", None)
-    sockets = server._sockets if server else {}
+    sockets = server._sockets if server else {}  # Tornado has no public list of them.
     return [number for number, each in sockets.items() if not _is_loopback(each.getsockname()[0])]
 
 

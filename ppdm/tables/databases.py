@@ -28,7 +28,7 @@ _READ_ONLY = {
 }
 # Comments, strings (PostgreSQL's escaped and dollar-quoted ones too), and quoted names.
 _NOT_CODE = re.compile(
-    r"""--[^\n]* | /\*.*?\*/ | \b[eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*" | `[^`]*`
+    r"""--[^\r\n]* | /\*.*?\*/ | \b[eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*" | `[^`]*`
     | (?<![\w$])(\$\w*\$).*?\1""",
     re.DOTALL | re.VERBOSE,
 )
@@ -48,7 +48,7 @@ def run_query(url: Any, query: str | None, decimal: str | None) -> tuple[list[st
             "must be downloaded first.",
         )
     engine = _engine(url)
-    _check_statement(query, guarded=engine.name in _READ_ONLY)
+    statement = _single_statement(query, engine.name)
     with _explained(
         "Cannot connect to the database", "Check the path, or the URL and its password."
     ):
@@ -58,7 +58,7 @@ def run_query(url: Any, query: str | None, decimal: str | None) -> tuple[list[st
         if engine.name in _READ_ONLY:
             connection.exec_driver_sql(_READ_ONLY[engine.name])
         streaming = connection.execution_options(no_parameters=True, stream_results=True)
-        result = streaming.exec_driver_sql(query)
+        result = streaming.exec_driver_sql(statement)
         names, meter = list(result.keys()), Meter("The query's result")
         chunks: list[list[pa.Array]] = [[] for _ in names]
         for rows in result.partitions(max(1, _CELLS_AT_ONCE // max(1, len(names)))):
@@ -105,16 +105,28 @@ def _engine(url: Any) -> Any:
             ) from None
 
 
-def _check_statement(query: str, *, guarded: bool) -> None:
-    """A second statement could end the read-only transaction. Without one, check the words."""
-    code = _NOT_CODE.sub(" ", query).strip("; \t\r\n")
+def _single_statement(query: str, dialect: str) -> str:
+    """The query to run. A second statement is refused: it could end the read-only transaction."""
+    code = _NOT_CODE.sub(lambda found: _blanked(found[0]), query).rstrip("; \t\r\n")
     if ";" in code:
         raise InputError("The query has more than one statement.", hint="Give a single SELECT.")
-    if not guarded and (not _READING.match(code) or _CHANGING.search(code)):
+    if dialect not in _READ_ONLY and (not _READING.match(code) or _CHANGING.search(code)):
         raise InputError(
             "This kind of database cannot be opened read-only, and the query might change it.",
             hint="Give a plain SELECT. Put any column named like a command in double quotes.",
         )
+    if dialect == "postgresql":
+        # psycopg 2 sends on any number of statements. In brackets, one that was missed above is a
+        # syntax error, which the server finds before it runs anything.
+        return f"({query[: len(code)]}\n)"
+    return query
+
+
+def _blanked(text: str) -> str:
+    """A comment or a quoted text as something harmless of the same length."""
+    if text.startswith("/*") and "/*" in text[2:]:
+        return text  # Databases differ on whether comments nest, so any semicolon in it counts.
+    return (" " if text.startswith(("--", "/*")) else "?") * len(text)
 
 
 def _joined(chunks: Sequence[pa.Array], decimal: str | None) -> pa.Array:

@@ -22,7 +22,7 @@ from ppdm.tables.table import Origin, Table
 
 DELIMITERS = "\t;,|"  # Of two that split the rows equally well, the earlier is taken.
 BLOCK_BYTES = 2**21  # No row may be longer.
-_BYTES_PER_COLUMN = 2**12  # Each batch has a cost per column, so a wide one needs several rows.
+_COLUMNS_PER_BLOCK = 512  # Each batch has a cost per column, so a wide one needs several rows.
 
 Opener = Callable[[], pa.NativeFile]
 
@@ -120,7 +120,7 @@ def _parse(
     names = [str(position) for position in range(width)]
     reading = pa.csv.ReadOptions(
         use_threads=False,
-        block_size=max(BLOCK_BYTES, width * _BYTES_PER_COLUMN),
+        block_size=BLOCK_BYTES * (1 + width // _COLUMNS_PER_BLOCK),
         skip_rows=skip,
         column_names=names,
     )

@@ -31,7 +31,7 @@ def read_columns(
     """A table of named columns, each of any kind of sequence."""
     if not columns:
         raise InputError("The table has no columns.", hint="Check what was loaded.")
-    check_columns(len(columns), origin.file or "The table")
+    check_columns(names, origin.file or "The table")
     titles = [trim(str(name)) for name in names]
     cells = [_cells(column, options.decimal) for column in columns]
     table = Table.of(titles, cells, origin)

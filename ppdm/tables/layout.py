@@ -41,7 +41,7 @@ class Layout:
 
 def find_layout(sample: Sequence[Row], file: str, options: Options) -> Layout:
     """Read the layout off a grid's first rows."""
-    check_columns(max(map(len, sample), default=0), file)
+    check_columns(max(sample, key=len, default=()), file)
     grid = [[trim(cell) for cell in row] for row in sample]
     filled = [position for position, row in enumerate(grid) if any(row)]
     if not filled:

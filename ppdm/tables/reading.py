@@ -144,7 +144,7 @@ def _read_parquet(path: Path, options: Options) -> Iterator[Table]:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-        check_columns(len(file.schema_arrow), str(path))
+        check_columns(file.schema_arrow.names, str(path))
         batches = file.iter_batches() if file.metadata.num_rows else [file.read()]
         done = 0
         for batch in batches:

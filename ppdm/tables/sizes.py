@@ -8,13 +8,16 @@ import pyarrow as pa
 
 from ppdm import limits
 from ppdm.errors import InputError
+from ppdm.outputs import SEAL
 
 _BLOCK_BYTES = 2**20
 _SAMPLE_BYTES = 2**25
 
 
-def check_columns(count: int, source: str) -> None:
-    if count > limits.MAX_COLUMNS:
+def check_columns(names: Sequence[object], source: str) -> None:
+    """A protected table is exempt: it has a column more than its original, and must open."""
+    count = len(names)
+    if count > limits.MAX_COLUMNS and not any(str(name).lower().startswith(SEAL) for name in names):
         raise InputError(
             f"{source} has {count:,} columns, and the limit is {limits.MAX_COLUMNS:,}.",
             hint="Export only the columns that the job needs, with a row for each record.",

@@ -16,7 +16,7 @@ from python_calamine import (
 from ppdm.errors import InputError
 from ppdm.tables.layout import SAMPLE_ROWS, arrange, find_layout
 from ppdm.tables.options import Options
-from ppdm.tables.sheet_sizes import check_archive, check_area, check_sheet
+from ppdm.tables.sheet_sizes import check_archive, check_loaded, check_sheet
 from ppdm.tables.table import Origin, Table
 from ppdm.tables.values import cells_from, fold, written
 
@@ -66,8 +66,7 @@ def _value(cell: Any) -> Any:
 def _load(book: CalamineWorkbook, path: Path, name: str, merges: bool = False) -> CalamineSheet:
     check_sheet(path, name)
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-    last_row, last_column = sheet.end or (0, 0)
-    check_area(path, last_row + 1, last_column + 1)
+    check_loaded(path, sheet)
     return sheet
 
 

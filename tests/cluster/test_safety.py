@@ -58,6 +58,10 @@ def test_a_client_is_checked_for_tls_and_for_its_dashboard(monkeypatch):
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.2", port))
 
+        client.sync(client.cluster.scheduler.listen, "tcp://127.0.0.2:0")
+        with pytest.raises(InputError, match=r"127\.0\.0\.2:\d+ has no TLS"):
+            ppdm.Cluster(client)
+
 
 @pytest.mark.parametrize(
     ("host", "allowed"),

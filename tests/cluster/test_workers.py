@@ -221,6 +221,10 @@ def test_a_peer_cannot_have_another_host_called(cluster, tmp_path, monkeypatch):
         return together(within(alice, party, cluster), within(bob, party))
 
     assert "a worker at '127.0.0.2', which is not its own host" in run()[1].message
+    with monkeypatch.context() as named:
+        door = seats.Door("127.0.0.1", "gateway.invalid", cluster.ports)
+        named.setattr(seats.Door, "of", lambda *_: door)
+        assert run() == [[0, 1], [0, 1]]  # A name stands for alice's own host.
     listed = '[parties.alice]\nworkers = ["127.0.0.2/31"]'
     study.write_text(study.read_text().replace("[parties.alice]", listed))
     assert run() == [[0, 1], [0, 1]]

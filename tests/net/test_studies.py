@@ -17,7 +17,7 @@ from ppdm.net.checks import try_links
 from ppdm.net.identity import Identity, fingerprint, keygen, public_key
 from ppdm.net.rehearsals import rehearsal_session
 from ppdm.net.signatures import verify
-from ppdm.net.studies import read_study
+from ppdm.net.studies import enrol, read_study
 from tests.net.parties import together, total, within, write_study
 
 GOLDEN = Path(__file__).parent.parent / "golden" / "study"
@@ -232,9 +232,18 @@ def test_a_key_under_which_anyone_can_sign_is_refused(point):
         public_key(certificate)
 
 
-def test_keygen_adds_its_entry_to_a_study(tmp_path, monkeypatch):
+def test_entries_that_are_added_at_once_are_all_kept(tmp_path):
+    names, study = [f"site{n}" for n in range(8)], tmp_path / "study.toml"
+    together(*(partial(enrol, name, tmp_path / f"{name}.key", None, study) for name in names))
+    assert sorted(read_study(study).owners) == names
+
+
+@pytest.mark.parametrize(
+    "head", ['trust = "none"', "version = 1", '[columns.sex]\nlevels = ["m"]', ""]
+)
+def test_keygen_adds_its_entry_to_a_study(head, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("study.toml").write_text('# Agreed on Monday.\ntrust = "none"')
+    Path("study.toml").write_text(f"# Agreed on Monday.\n{head}")
     for name in "alice", "bob":
         assert invoke(["keygen", name, "--study", "study.toml", "--address", "127.0.0.1:9"]) == 0
     study = read_study("study.toml")

@@ -12,6 +12,7 @@ from ppdm import GuardError, InputError, MismatchError, connect, join, listen, s
 from ppdm.cli.program import invoke
 from ppdm.files import home
 from ppdm.net.memory import memory_sessions
+from ppdm.net.sketches import Summary
 from ppdm.protocols.simulation import Each, simulate_on
 from ppdm.records import History, SiteKey, Store, count, fetch
 from tests.cli.shell import ppdm_json
@@ -270,6 +271,28 @@ def test_the_ledger_holds_no_count_in_the_open_and_still_guards_after_a_rotation
     site.add([pressure("new", 110)])
     with pytest.raises(GuardError, match="allow-near-repeat"):
         by_invite(count, site)
+
+
+def test_a_retired_key_opens_no_later_summary(tmp_path):
+    (site,) = stores(tmp_path, [110] * 5)
+    retired = site.site().ledger_keys
+    by_invite(count, site)
+    site.rotate(SiteKey())
+    site.add([pressure(f"new{n}", 110) for n in range(4)])
+    by_invite(count, site)
+    for keys, expected in (retired, [5, None]), (site.site().ledger_keys, [5, 9]):
+        opened = [Summary(*each).unsealed(keys) for each in stored_summaries()]
+        assert [each and each.rows for each in opened] == expected
+
+
+def test_a_store_that_is_rebuilt_without_one_person_is_refused_under_any_key(tmp_path):
+    first, rebuilt = stores(tmp_path, [110] * 6, [110] * 5)
+    by_invite(count, first)
+    with pytest.raises(GuardError, match="under another key"):
+        by_invite(count, rebuilt)
+    rebuilt.rotate(first.key)
+    with pytest.raises(GuardError, match="differs in fewer than 3 rows"):
+        by_invite(count, rebuilt)
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -25,6 +25,8 @@ CHANGES = [
     "SELECT ';' /* ' */; COMMIT; DELETE FROM v; COMMIT -- '",
     "DELETE FROM v RETURNING *",
     "DROP TABLE v",
+    "SELECT 1 AS a /* old /* note */ it's */; COMMIT; DELETE FROM v; COMMIT; SELECT 'x' AS a",
+    "SELECT * FROM v -- c\r; COMMIT; DELETE FROM v; COMMIT; SELECT 1 AS a",
 ]
 
 

@@ -6,6 +6,7 @@ import os
 import pstats
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -41,6 +42,13 @@ def test_too_many_columns_are_refused():
         read_table(save("t.csv", 1, 25_001))
     with pytest.raises(InputError, match="25,001 columns"):
         read_table(np.zeros((1, 25_001)))
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
+def test_a_protected_table_opens_however_wide_it_is(name, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_COLUMNS", 3)
+    records.protect_file(save("t.csv", 2, 3), name, id="c0", key="site.key")
+    assert ppdm.unprotect(name, key="site.key").shape == (2, 3)
 
 
 @pytest.mark.parametrize(
@@ -92,10 +100,37 @@ def workbook(**cells):
 def test_a_stray_cell_is_named_before_its_sheet_is_loaded(place, monkeypatch):
     assert read_table(workbook(**{place: None}), sheet=1).rows == 2  # Only formatted.
     assert read_table(workbook(**{place: "x"}), sheet="other").rows == 1
-    monkeypatch.setattr(workbooks, "check_area", lambda *_: pytest.fail("it was loaded"))
+    monkeypatch.setattr(workbooks, "check_loaded", lambda *_: pytest.fail("it was loaded"))
     monkeypatch.setattr(sheet_sizes, "_BLOCK_BYTES", 300)
     with pytest.raises(InputError, match=f"stray cell .* row {place.lstrip('ZXFD')}"):
         read_table("t.xlsx", sheet=1)
+
+
+def test_a_stray_cell_is_named_in_a_format_that_must_be_loaded_first(monkeypatch):
+    monkeypatch.setattr(workbooks, "check_sheet", lambda *_: None)
+    monkeypatch.setattr(sheet_sizes, "_SCANNED", ())
+    with pytest.raises(InputError, match=r"stray cell .* row 50000 and column 26"):
+        read_table(workbook(Z50000="x"), sheet=1)
+
+
+def test_a_stray_cell_of_an_open_document_is_named_before_it_is_loaded():
+    def save_with(last_cell):
+        spaces = "urn:oasis:names:tc:opendocument:xmlns:"
+        with zipfile.ZipFile("t.ods", "w") as archive:
+            archive.writestr(
+                "content.xml",
+                f'''<t:table xmlns:t="{spaces}table:1.0" xmlns:o="{spaces}office:1.0" t:name="one">
+                <t:table-row><t:table-cell o:value-type="float"/></t:table-row>
+                <t:table-row t:number-rows-repeated="1048574"><t:table-cell/></t:table-row>
+                <t:table-row><t:table-cell t:number-columns-repeated="25"/>{last_cell}</t:table-row>
+                </t:table>''',
+            )
+
+    save_with("<t:table-cell/>")  # Empty rows and cells are saved like this in every such file.
+    sheet_sizes.check_archive(Path("t.ods"))
+    save_with('<t:table-cell o:value-type="string"/>')
+    with pytest.raises(InputError, match=r"stray cell .* row 1048576 and column 26"):
+        read_table("t.ods")
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(monkeypatch):

@@ -1,5 +1,6 @@
 """`ppdm boost`: one classifier from the columns of several owners."""
 
+import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -9,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ppdm import files, outputs
 from ppdm.cli.options import JOBS, JobOptions, Tables, per_owner, with_options
 from ppdm.cli.output import Report, grid
 from ppdm.cli.running import finish, run
 from ppdm.defaults import ROUNDS
+from ppdm.errors import InputError
 from ppdm.outputs import FileKind
 
 if TYPE_CHECKING:
@@ -69,6 +72,8 @@ def boost(
     ] = False,
 ) -> None:
     """Train one classifier on columns that different owners hold about the same people."""
+    if not model and options.meetings() and len(tables) == 1:
+        model = [_default_model()]
     settings = {"target": target, "id": id, "rounds": rounds, "scores": scores}
     part = partial(
         _part,
@@ -88,9 +93,19 @@ def boost(
     lines.append(
         "A bracket is +1 where true and -1 where not; each line adds to its class's score."
     )
-    if not model and not options.meetings():
+    if not model:
         lines.append("The model was not saved: --model FILE keeps your part for `ppdm predict`.")
     finish(replace(shown, lines=lines), options)
+
+
+def _default_model() -> Path:
+    """A new name in the current folder or, if that cannot be written, beside the ledger."""
+    name = Path(f"boost-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}.json")
+    try:
+        outputs.check([(name, FileKind.MODEL_PART)])
+    except InputError:
+        return files.home() / name  # No real run starts unless that folder can be written.
+    return name
 
 
 def _part(
@@ -117,8 +132,6 @@ def _part(
     )
     part, judged = result.part, result.evaluation
     lines = list(_lines(result))
-    if model is None and options.meetings():
-        model = Path(f"boost-{datetime.now():%Y%m%d-%H%M%S}-{part.owner}-{part.run[:4]}.json")
     saved = model and session.keeper.save(model, part.save)
     if saved:
         lines.append(f"{part.owner}'s part of the model is in {saved}, for `ppdm predict`.")
