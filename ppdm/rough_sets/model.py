@@ -71,13 +71,13 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         """The most probable class of each row. A tie goes to the class that sorts first."""
         return self.best(table)[0]
 
-    def best(self, table: TableLike) -> tuple[list[str], list[float]]:
+    def best(self, table: TableLike) -> tuple[list[str], Floats]:
         """Each row's most probable class, and its probability. No other is held for all rows."""
-        labels, chances = list[str](), list[float]()
+        labels, chances = list[str](), []
         for probabilities in map(self._normalised, self._scores_in_batches(table)):
-            labels += (self.labels[index] for index in most_probable(probabilities).tolist())
-            chances += probabilities.max(axis=1).tolist()
-        return labels, chances
+            labels += [self.labels[index] for index in most_probable(probabilities).tolist()]
+            chances.append(probabilities.max(axis=1))
+        return labels, np.concatenate(chances)
 
     def probabilities(self, table: TableLike) -> Floats:
         """P(class | row), by row and class. A row that no class can have gets the priors."""

@@ -22,7 +22,6 @@ from ppdm.tables.sizes import Meter
 
 _BLOCK_BYTES = 2**24
 _UNREADABLE = zipfile.BadZipFile, KeyError, ElementTree.ParseError, zlib.error
-_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _SCANNED = (".xlsx", ".xlsm")
 _FEW_CELLS = 10**6
 _EMPTINESS = 20  # A rectangle this many times what its filled rows and columns need has a stray.
@@ -39,8 +38,10 @@ def check_archive(path: Path) -> None:
             path.suffix.lower() == ".ods"
             and archive.getinfo("content.xml").file_size < _BLOCK_BYTES
         ):
-            for sheet in ElementTree.fromstring(archive.read("content.xml")).iter(f"{_ODS}table"):
-                _check_span(path, sheet.get(f"{_ODS}name", ""), *_ods_span(sheet))
+            for sheet in ElementTree.fromstring(archive.read("content.xml")).iterfind(
+                ".//{*}table"
+            ):
+                _check_span(path, _attribute(sheet, "name"), *_ods_span(sheet))
 
 
 def check_sheet(path: Path, name: str) -> None:
@@ -84,13 +85,13 @@ def _ods_span(sheet: ElementTree.Element) -> tuple[int, int, int]:
         """The position of the last part that has a value, and how many have one."""
         position = last = count = 0
         for part in parts:
-            stated = part.get(f"{_ODS}number-{repeat}-repeated", "")
+            stated = _attribute(part, f"number-{repeat}-repeated")
             position += (times := int(stated) if stated.isdecimal() else 1)
-            if any(key.endswith("}value-type") for each in part.iter() for key in each.attrib):
+            if any(_attribute(each, "value-type") for each in part.iter()):
                 last, count = position, count + times
         return last, count
 
-    rows = list(sheet.iter(f"{_ODS}table-row"))
+    rows = sheet.findall(".//{*}table-row")
     height, filled_rows = filled(rows, "rows")
     width = max((filled(row, "columns")[0] for row in rows), default=0)
     return height, width, filled_rows * width
@@ -103,12 +104,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> str:
         for each in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
     )
     targets = {link.get("Id"): link.get("Target", "") for link in links}
-    ids = {
-        sheet.get("name"): value
-        for sheet in book.iterfind("{*}sheets/{*}sheet")
-        for key, value in sheet.items()
-        if key.endswith("}id")
-    }
+    ids = {each.get("name"): _attribute(each, "id") for each in book.iterfind(".//{*}sheet")}
     return posixpath.join("/xl", targets[ids[name]]).lstrip("/")
 
 
@@ -126,6 +122,11 @@ def _filled(xml: IO[bytes], size: int) -> tuple[set[int], set[int]]:
         more = xml.read(_BLOCK_BYTES)
         block = more and block[-256:] + more  # A cell's tag may span two blocks.
     return set(map(int, rows)), set(map(_number, columns))
+
+
+def _attribute(element: ElementTree.Element, name: str) -> str:
+    """An attribute in whatever namespace, since the reader does not look at that either."""
+    return next((value for key, value in element.items() if key.endswith(f"}}{name}")), "")
 
 
 def _number(letters: bytes) -> int:

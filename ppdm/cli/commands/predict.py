@@ -58,7 +58,7 @@ def predict(
 
 def _classify(model: "Model", table: "Table", output: Path | None, as_json: bool) -> Report:
     labels, best = model.best(table)
-    chances = [f"{chance:.4f}" for chance in best]
+    chances = [f"{chance:.4f}" for chance in best.tolist()]
     unknown = model.unknown_values(table)
     fields: dict[str, Any] = {
         "labels": labels,
