@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ppdm.crypto.digests import Keys, digest
-from ppdm.errors import InputError
+from ppdm.errors import InputError, PeerError
 from ppdm.limits import MAX_COLUMNS
 from ppdm.neighbors.cells import Spelling, names_of
 from ppdm.net.column_names import NameMatch
@@ -70,6 +70,11 @@ class Schema:
                 hint="Check that the queries and each table have a header, with the same names.",
             )
         for name in names:
+            if name in self.asked and name not in self.holders and name not in self.aliases:
+                raise PeerError(
+                    "The queries have a column that no site has.",
+                    hint="Only the asker's message names it.",
+                )
             if name not in self.holders:
                 raise InputError(
                     f"No site has a column {name!r}.",

@@ -78,8 +78,8 @@ def test_a_rehearsal_shows_opened_values_and_small_cells(capsys, tables, tmp_pat
     assert alice["small_cells"] == [f"ward = {MARKUP}, sick = yes: 3 at bob"]
     assert bob["small_cells"] == []
     shown = page.read_text(encoding="utf-8")
-    assert "1 in ward" in shown and "<img" not in shown
-    assert not re.search(r"\b(east|yes|img|16, 14)\b", shown)
+    assert "1 such group in ward" in shown and "<img" not in shown
+    assert not re.search(r"\b(east|yes|16, 14)\b|&lt;img", shown)
     assert os.name == "nt" or page.stat().st_mode & 0o077 == 0
 
 

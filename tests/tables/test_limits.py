@@ -119,11 +119,11 @@ def test_a_stray_cell_of_an_open_document_is_named_before_it_is_loaded():
         with zipfile.ZipFile("t.ods", "w") as archive:
             archive.writestr(
                 "content.xml",
-                f'''<t:table xmlns:t="{spaces}table:1.0" xmlns:o="{spaces}office:1.0" t:name="one">
+                f'''<o:body xmlns:t="{spaces}table:1.0" xmlns:o="{spaces}office:1.0"><t:table>
                 <t:table-row><t:table-cell o:value-type="float"/></t:table-row>
                 <t:table-row t:number-rows-repeated="1048574"><t:table-cell/></t:table-row>
                 <t:table-row><t:table-cell t:number-columns-repeated="25"/>{last_cell}</t:table-row>
-                </t:table>''',
+                </t:table></o:body>''',
             )
 
     save_with("<t:table-cell/>")  # Empty rows and cells are saved like this in every such file.
@@ -192,12 +192,14 @@ def test_predictions_for_many_classes_take_little_memory():
         case_sensitive=False,
     ).save("m.json")
     with open("t.csv", "w") as file:
-        file.write("\n".join(["x,n", *(f"{name},1" for name in classes[:20] * 250)]))
+        file.write("\n".join(["x,n", *(f"{name},1" for name in classes[:20] * 500)]))
+    words = ["predict", "m.json", "t.csv", "--output", "o.csv"]
+    invoke(words)  # So that no import is counted.
     tracemalloc.start()
     try:
-        assert invoke(["predict", "m.json", "t.csv", "--output", "o.csv"]) == 0
+        assert invoke(words) == 0
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 20_000_000  # One matrix of all the scores takes 40 MB.
-    assert read_table("o.csv").text("predicted").to_pylist() == classes[:20] * 250
+    assert peak < 20_000_000  # One matrix of all the scores takes 80 MB.
+    assert read_table("o.csv").text("predicted").to_pylist() == classes[:20] * 500
