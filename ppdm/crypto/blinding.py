@@ -22,7 +22,7 @@ _CURVE_A = 486662
 
 
 class Blinder:
-    """One side's key, which serves one comparison."""
+    """One side's key, which serves one comparison with one peer."""
 
     def __init__(self) -> None:
         self._key = X25519PrivateKey.generate()

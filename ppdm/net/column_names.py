@@ -33,13 +33,13 @@ class NameMatch:
         self, session: Messenger, peers: Sequence[Party], names: Sequence[str], lane: str = ""
     ) -> None:
         self._session, self._peers, self._lane = session, peers, lane
-        self._blinder = Blinder()
-        self._mine = self._blinder.blind(names if peers else ())
+        self._blinders = {peer: Blinder() for peer in peers}
+        self._mine = {peer: blinder.blind(names) for peer, blinder in self._blinders.items()}
         self._theirs: dict[Party, bytes] = {}
 
     def offer(self) -> None:
         for peer in self._peers:
-            self._send(peer, self._mine)
+            self._send(peer, self._mine[peer])
 
     def hear(self, counts: Mapping[Party, int]) -> None:
         """Take each peer's offer, given how many names it has."""
@@ -48,13 +48,16 @@ class NameMatch:
         }
 
     def positions(self) -> dict[Party, Positions]:
-        twice = {peer: self._blinder.blind_again(self._theirs[peer]) for peer in self._peers}
+        twice = {
+            peer: self._blinders[peer].blind_again(each) for peer, each in self._theirs.items()
+        }
         for peer, points in twice.items():
             self._send(peer, points)
         found = {}
         for peer, points in twice.items():
             position = {point: at for at, point in enumerate(split(points))}
-            found[peer] = list(map(position.get, split(self._receive(peer, len(self._mine)))))
+            mine = self._receive(peer, len(self._mine[peer]))
+            found[peer] = list(map(position.get, split(mine)))
         return found
 
     def _send(self, peer: Party, points: bytes) -> None:

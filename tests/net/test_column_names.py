@@ -100,6 +100,14 @@ def test_each_owner_is_told_only_its_own_names_and_the_third_party_none():
     ]
 
 
+def test_two_peers_are_offered_different_points():
+    sessions = memory_sessions(3, record=True)
+    simulate_on(sessions, ppdm.sum, *[numbers("x")] * 3)
+    frames = (frame for each in sessions[1:] for frame in each.view.frames["alice"])
+    points = [bytes(frame.payload) for frame in frames if frame.label == "blinded names"]
+    assert len(set(points)) == len(points) == 4
+
+
 def test_blinding_commutes_and_cannot_be_tested_without_the_key():
     one, other = blinding.Blinder(), blinding.Blinder()
     names = [hashlib.sha256(bytes([n])).hexdigest() for n in range(40)]
