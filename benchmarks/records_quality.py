@@ -21,7 +21,7 @@ from ppdm import simulate
 from ppdm.cli.output import grid
 from ppdm.records import count, fetch
 from tests.oracles import records as oracle
-from tests.records.sites import deal, nhanes, sizes, weather
+from tests.records.sites import deal, fetched_as, nhanes, sizes, weather
 
 PAPER_MEMORY_COST = {"EHR": "48.54%", "weather": "60.39%"}  # Its Fig. 7, of an unstated whole.
 CHANGED = 0.01
@@ -33,7 +33,7 @@ def retrieval(stores, plain, people, profile, truth):
     A person is relevant if `truth` (max or mean) of their plaintext readings is over the edge.
     """
     pseudonyms = [
-        "id_" + stores[number % len(stores)].key.pseudonyms([rows[0]["id"]])[0].hex()
+        fetched_as(stores[number % len(stores)], rows[0]["id"])
         for number, rows in enumerate(people)
     ]
     tally = Counter()
