@@ -9,7 +9,7 @@ import psutil
 
 import ppdm
 from benchmarks.relay import relay_to
-from ppdm.net.addresses import Address
+from ppdm.addresses import Address
 from ppdm.net.rehearsals import rehearsal_session
 
 

@@ -29,6 +29,7 @@ _NO_TABLE_NAME = re.compile(
     r"\.(xls[xmb]?|ods|json|zip|bz2|zst|xz|db|sqlite3?|key|toml)$", re.IGNORECASE
 )
 _OWN_NAME = re.compile(r"ledger\.sqlite|policy\.toml", re.IGNORECASE)
+_STUDY_SETTINGS = {"version", "trust", "third_party", "columns"}
 _ANOTHER_NAME = "Choose another name for the output."
 _SAMPLE_BYTES = 2**21  # The longest header that a table may have.
 
@@ -161,15 +162,10 @@ def kind_of(path: Path) -> FileKind:
         return FileKind.PROTECTED_TABLE
     if _TABLE_NAME.search(path.name):
         return FileKind.TABLE
-    with suppress(ValueError, RecursionError):  # A study that has no party yet.
-        keys = tomllib.loads(start.decode("utf-8-sig")).keys()
-        if path.suffix.lower() == ".toml" and keys <= {
-            "version",
-            "trust",
-            "third_party",
-            "columns",
-        }:
-            return FileKind.STUDY
+    if path.suffix.lower() == ".toml":
+        with suppress(ValueError, RecursionError):  # A study that has no party yet.
+            if tomllib.loads(start.decode("utf-8-sig")).keys() <= _STUDY_SETTINGS:
+                return FileKind.STUDY
     return FileKind.OTHER
 
 

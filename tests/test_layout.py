@@ -14,7 +14,7 @@ LAYERS = [
     ["net"],
     ["crypto", "tables"],
     ["formats", "outputs"],
-    ["pages", "files"],
+    ["pages", "files", "addresses"],
     ["errors", "defaults", "limits", "version"],
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}

@@ -19,6 +19,7 @@ from ppdm.crypto.blinding import POINT_BYTES
 from ppdm.crypto.packing import Words
 from ppdm.crypto.paillier_sizes import KEY_BITS
 from ppdm.crypto.streams import derive
+from ppdm.net import column_names
 from ppdm.net.jobs import Party
 from ppdm.net.memory import MemorySession, View
 from ppdm.net.messages import to_builtin
@@ -151,7 +152,7 @@ class RecordedSession(MemorySession):
         data = np.frombuffer(value, np.uint8)
         if label == "extension":  # One bit of each row is always zero.
             data = data.reshape(-1, 16)[:, 1:]
-        elif label in ("base key", "base choices", "blinded names"):
+        elif label in ("base key", "base choices", column_names.LABEL):
             points = data.reshape(-1, POINT_BYTES)
             if not all(map(_on_curve, points)):
                 self.trace.problems.append(f"{name}: a decoy can be told from a real key")

@@ -17,7 +17,7 @@ from ppdm.neighbors.extensions import check_plan, comparisons, own_table, shared
 from ppdm.neighbors.joins import Ints
 from ppdm.neighbors.routes import check_summary_size, tell_matrices
 from ppdm.neighbors.row_ranking import RowRanking
-from ppdm.neighbors.schema import agree_schema, check_ignored, without
+from ppdm.neighbors.schema import agree_schema, without
 from ppdm.neighbors.search import Summary
 from ppdm.neighbors.shape import Shape, open_shape
 from ppdm.neighbors.space import Measure, agree_space, fitted
@@ -84,7 +84,7 @@ def nearest(
     mine = without(given, ignore)
     if not (mine.rows and mine.names):
         raise InputError("The table is empty, and so is any join with it.", hint="Check the file.")
-    check_ignored(session, given, None, ignore)
+    session.ignoring(given, ignore)
     targets = None if rows is None else _checked_rows(rows, mine)
     check_asking(k, None if targets is None else len(targets), max_queries, reveal, distance_step)
     if not 0 < max_transfers < math.inf:

@@ -4,9 +4,9 @@ import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ppdm.addresses import Address, is_loopback, open_port, own_host, parse_address
 from ppdm.errors import MismatchError, PeerError, PeerIdentityError
 from ppdm.files import PathLike
-from ppdm.net.addresses import Address, open_port, own_host, parse_address
 from ppdm.net.identity import Contact, Identity, fingerprint, reachable
 from ppdm.net.invites import GUEST, HOST, Invite
 from ppdm.net.jobs import Party, TrustMode
@@ -152,7 +152,7 @@ class Seat:
         listed = self.study.contacts[self.me].address
         if listed is None or all(contact.address for contact in self.peers.values()):
             return None
-        if self.bind is not None or listed.is_loopback:
+        if self.bind is not None or is_loopback(listed.host):
             return open_port(self.bind or listed)
         # Behind a firewall or NAT, the listed host is seldom an address of this machine.
         return open_port(Address("::" if socket.has_dualstack_ipv6() else "0.0.0.0", listed.port))

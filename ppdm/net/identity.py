@@ -16,10 +16,10 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from ppdm import files, outputs
+from ppdm.addresses import Address, parse_address
 from ppdm.crypto.blinding import PRIME
 from ppdm.errors import InputError
 from ppdm.formats import JsonFile, to_json
-from ppdm.net.addresses import Address, parse_address
 from ppdm.outputs import FileKind
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")

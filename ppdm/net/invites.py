@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from ppdm.addresses import Address, parse_address
 from ppdm.errors import InputError
-from ppdm.net.addresses import Address, parse_address
 from ppdm.net.identity import Identity
 from ppdm.net.jobs import Party
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from ppdm.net.addresses import Address
+from ppdm.addresses import Address
 from ppdm.net.frames import Kind
 from ppdm.net.jobs import Party
 from ppdm.net.links import Link

@@ -55,8 +55,9 @@ def compare(
         values = {party: stated.settings.get(name) for party, stated in proposals.items()}
         require_same(f"setting {name}", values)
     found = {name for each in proposals.values() for name, has in each.ignored.items() if has}
-    for hashed in not_found.keys() - found:
-        raise not_found[hashed]
+    for hashed, error in not_found.items():
+        if hashed not in found:
+            raise error
     for party, stated in proposals.items():
         if stated.ignored.keys() - found:
             raise PeerError(f"{party} is to ignore a column that no table has.")

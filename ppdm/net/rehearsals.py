@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ppdm.net.addresses import Address, open_port
+from ppdm.addresses import Address, open_port
 from ppdm.net.identity import Contact, Identity
 from ppdm.net.jobs import Party, TrustMode, stand_in_names
 from ppdm.net.linked import LinkedSession

@@ -15,8 +15,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from ppdm.addresses import Address, is_loopback, open_port
 from ppdm.errors import InputError, PeerError
-from ppdm.net.addresses import Address, open_port
 from ppdm.net.identity import Contact, Identity
 from ppdm.net.jobs import Party, TrustMode
 from ppdm.net.links import Link
@@ -44,10 +44,10 @@ class Door:
             return cls("::" if ":" in host else "0.0.0.0", host, ports)
         parts = urlsplit(worker)
         host = parts.hostname or _LOOPBACK
-        if parts.scheme == "inproc" or Address(host, 0).is_loopback:
+        if parts.scheme == "inproc" or is_loopback(host):
             links = [link for link in session._links.values() if isinstance(link, TlsLink)]
             ends = [link._socket.getsockname()[0].removeprefix("::ffff:") for link in links]
-            host = min(ends, key=lambda end: Address(end, 0).is_loopback, default=_LOOPBACK)
+            host = min(ends, key=is_loopback, default=_LOOPBACK)
         return cls(host, host, ports)
 
     def open(self) -> socket.socket:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from ppdm.addresses import Address
 from ppdm.crypto.streams import Stream
-from ppdm.net.addresses import Address
 from ppdm.net.jobs import Party
 from ppdm.net.lifecycle import Lifecycle
 from ppdm.net.messages import VALUE_LIMIT

@@ -152,9 +152,8 @@ def enrol(name: Party, key: PathLike, address: str | None, study: PathLike) -> t
         try:
             outputs.write(study, FileKind.STUDY, b"\n\n".join(filter(None, [text, entry.encode()])))
         except InputError:
-            os.unlink(
-                key
-            )  # Nobody has seen its entry, and it would stand in the way of another try.
+            # Nobody has seen the key's entry, and it would stand in the way of another try.
+            os.unlink(key)
             raise
     return entry, digits
 

@@ -73,10 +73,8 @@ def count(
     Costs:   One short comparison and one secure sum per cluster, whatever the stores hold.
     """
     request = prepare(store, profile, where, min_count, products)
-    leaves, census = (
-        request.query.leaves,
-        _Census(request.tally, request.site.ledger_keys) if request.site else None,
-    )
+    leaves = request.query.leaves
+    census = _Census(request.tally, request.site.ledger_keys) if request.site else None
     with session.job(COUNT, settings=request.settings, table=census, publish_rows=False) as run:
         shares = large_clusters(session, request.tally[leaves], min_count)
         shown = leaves[session.reveal(shares, "large clusters")]

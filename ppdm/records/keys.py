@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeGuard
 
 import msgspec
 from cryptography.hazmat.primitives.ciphers import Cipher
@@ -122,6 +122,11 @@ class SiteKey(ReadingKey):
 KeyLike = files.PathLike | ReadingKey
 
 
+def is_missing(key: KeyLike) -> TypeGuard[files.PathLike]:
+    """Whether this is a path at which there is nothing, not even a broken link."""
+    return not isinstance(key, ReadingKey) and not os.path.lexists(key)
+
+
 def any_key(key: KeyLike) -> ReadingKey:
     """Load a site's key or an imported reading key."""
     if isinstance(key, ReadingKey):
@@ -136,7 +141,7 @@ def any_key(key: KeyLike) -> ReadingKey:
 
 def site_key(key: KeyLike, *, create: bool = False) -> SiteKey:
     """Load a site's key. With `create`, a path that names no file gets its folder's first key."""
-    if create and not isinstance(key, ReadingKey) and not os.path.lexists(key):
+    if create and is_missing(key):
         if other := _site_key_beside(Path(key)):
             raise InputError(
                 f"There is no key {key}, but its folder has the key {other}. Under a new key, "
@@ -156,7 +161,7 @@ def site_key(key: KeyLike, *, create: bool = False) -> SiteKey:
 
 def create_key(key: KeyLike) -> None:
     """Write a new site key, unless `key` is one already or names a file."""
-    if not isinstance(key, ReadingKey) and not os.path.lexists(key):
+    if is_missing(key):
         SiteKey().save(key)
         logging.getLogger(__name__).warning(
             "Created the key %s. Back it up, apart from the data: "

@@ -123,9 +123,9 @@ def _measure(batches: Iterable[Table], id: str, clear: list[str], columns: list[
             raise InputError("The table is already protected.", hint="Unprotect it first.")
         identifiers(table, id)
         shown = set(map(table.find, clear))
-        for name in shown.intersection(map(table.find, (id, *columns))):
+        if both := shown.intersection(map(table.find, (id, *columns))):
             raise InputError(
-                f"Column {name!r} is named both to be protected and to stay in the clear.",
+                f"Column {min(both)!r} is named both to be protected and to stay in the clear.",
                 hint="Name it only once.",
             )
         for name in table.names:

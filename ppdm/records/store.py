@@ -1,6 +1,5 @@
 """A site's store of protected records. Every change is one transaction."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from ppdm import files, outputs
 from ppdm.errors import InputError
 from ppdm.outputs import FileKind
 from ppdm.records import dendrogram
-from ppdm.records.keys import KeyLike, ReadingKey, new_key, pseudonym_text, site_key
+from ppdm.records.keys import KeyLike, ReadingKey, is_missing, new_key, pseudonym_text, site_key
 from ppdm.records.people import Person, Record, Summary
 from ppdm.records.profiles import SHIPPED, Profile, ProfileLike, load_profile
 from ppdm.records.vault import BATCH, Site, Vault, compact, is_blank, stamp, touch, transaction
@@ -114,8 +113,9 @@ class Store:
         If the store is under that key already, this finishes a rotation that was cut short.
         """
         old, named = site_key(self.key), "the new key" if isinstance(key, ReadingKey) else key
-        exists = isinstance(key, ReadingKey) or os.path.lexists(key)
-        moved = exists and new_key(key, replacing=old).fingerprint == stamp(self.path)[0]
+        moved = (
+            not is_missing(key) and new_key(key, replacing=old).fingerprint == stamp(self.path)[0]
+        )
         with self._then_rewriting(f"{self.path} is now under {named}, so keep that key", moved):
             if not moved:
                 with self._open(write=True) as vault:

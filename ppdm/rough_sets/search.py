@@ -43,7 +43,7 @@ def prune(judge: Granularity, core: Subset, added: list[int]) -> list[int]:
     waiting = sorted(added[:-1])  # Without the last one, the others were not enough.
     while waiting:
         session.progress("Pruning")
-        kept = core | Subset.of(added) - Subset.of(pruned)
+        kept = core | (Subset.of(added) - Subset.of(pruned))
         needed = judge.falls_short([kept.minus(position) for position in waiting])
         # One bit at a time: those after a drop speak of a set that the search has left behind.
         for bit in needed[:, None]:

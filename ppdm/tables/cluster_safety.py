@@ -1,11 +1,11 @@
 """Refusing a running Dask cluster that others could read from, before it sees a row."""
 
-import ipaddress
 import logging
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
+from ppdm.addresses import is_loopback
 from ppdm.errors import InputError
 
 _OVERRIDE = (
@@ -64,7 +64,7 @@ def _listeners(dask_scheduler: Any = None, dask_worker: Any = None) -> list[str]
 def _exposed_sockets(dask_scheduler: Any = None, dask_worker: Any = None) -> list[int]:
     server = getattr(dask_scheduler or dask_worker, "http_server", None)
     sockets = server._sockets if server else {}  # Tornado has no public list of them.
-    return [number for number, each in sockets.items() if not _is_loopback(each.getsockname()[0])]
+    return [number for number, each in sockets.items() if not is_loopback(each.getsockname()[0])]
 
 
 def _move_to_loopback(dask_scheduler: Any = None, dask_worker: Any = None) -> None:
@@ -80,11 +80,4 @@ def _move_to_loopback(dask_scheduler: Any = None, dask_worker: Any = None) -> No
 
 def _is_on_this_machine(address: str) -> bool:
     parts = urlsplit(address)
-    return parts.scheme == "inproc" or _is_loopback(parts.hostname or "")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return parts.scheme == "inproc" or is_loopback(parts.hostname or "")

@@ -7,7 +7,7 @@ import pytest
 
 import ppdm
 from ppdm import InputError
-from ppdm.net.addresses import Address
+from ppdm.addresses import Address
 from ppdm.tables import cluster_safety
 
 
@@ -44,7 +44,7 @@ def test_a_client_is_checked_for_tls_and_for_its_dashboard(monkeypatch):
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.2:0"}
     with distributed.Client(n_workers=1, processes=False, set_as_default=False, **local) as client:
         port = client.cluster.scheduler.http_server.port
-        monkeypatch.setattr(cluster_safety, "_is_loopback", lambda host: False)
+        monkeypatch.setattr(cluster_safety, "is_loopback", lambda host: False)
         with pytest.raises(InputError, match="has no TLS"):
             ppdm.Cluster(client)
         with pytest.raises(InputError, match="serves its dashboard to the network"):
@@ -52,7 +52,7 @@ def test_a_client_is_checked_for_tls_and_for_its_dashboard(monkeypatch):
         ppdm.Cluster(client, insecure=True).close()
         socket.create_connection(("127.0.0.2", port)).close()
 
-        monkeypatch.setattr(cluster_safety, "_is_loopback", lambda host: host == "127.0.0.1")
+        monkeypatch.setattr(cluster_safety, "is_loopback", lambda host: host == "127.0.0.1")
         ppdm.Cluster(client).close()
         socket.create_connection(("127.0.0.1", port)).close()
         with pytest.raises(ConnectionRefusedError):

@@ -31,12 +31,12 @@ class Address(NamedTuple):
                     return True
         return False
 
-    @property
-    def is_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def parse_address(text: str, default_port: int | None = None) -> Address:
@@ -77,4 +77,4 @@ def own_host() -> str:
         hosts = socket.gethostbyname_ex(name)[2]
     except OSError:
         return name
-    return next((host for host in hosts if not Address(host, 0).is_loopback), name)
+    return next((host for host in hosts if not is_loopback(host)), name)
