@@ -13,8 +13,9 @@ ALWAYS_PUBLIC = (
     "The job, its settings, the trust mode and the version of ppdm.",
     "The parties' names and network addresses.",
     "The names of the columns that a setting states, such as the target. Where the tables must "
-    "have the same columns, their number, and to each owner which of its own the others have. An "
-    "ignored column is never named.",
+    "have the same columns, their number, and to each owner which of its own the others have, and "
+    "in which places. The third party learns only whether they agree. An ignored column is never "
+    "named.",
     "Each owner's number of rows, except in `records count` and `records fetch`.",
     "The receipt: how many values were opened to whom, with bytes, rounds and seconds.",
     "The size and time of each message that it gets. Sizes follow from the above and from what "

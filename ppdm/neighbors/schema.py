@@ -24,8 +24,8 @@ from ppdm.tables.values import fold
 SCHEMA_OPENING = Opening(
     "columns",
     to="all owners",
-    what="how many columns each site has and which sites share each; a name only to the "
-    "sites that have it too, or if a setting states it",
+    what="how many columns each site has, their order, and which sites share each; a name only to "
+    "the sites that have it too, or if a setting states it",
 )
 
 

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -25,11 +26,19 @@ from ppdm.records.profiles import ProfileLike
 from ppdm.records.store import Members, Store
 
 _TAG = "asker's tag"
+_Tag = Annotated[str, msgspec.Meta(pattern=rf"^[0-9a-f]{{{2 * TAG_BYTES}}}$")]
 
 FETCH = Job(
     name="records fetch",
     summary="Give the asker the pseudonyms in each cluster, with their bands.",
     opens=(
+        Opening(
+            _TAG,
+            to="the site",
+            what="the random tag of the asker's history, by which a site that it reaches by invite "
+            "can tell that it has asked before",
+            when="--listen",
+        ),
         Opening(
             "large clusters",
             to="the asker",
@@ -160,10 +169,12 @@ def _asker_identity(session: Session, known: History) -> bytes | None:
     if session.me == asker:
         for site in session.peers:
             if session.known_as(site) == BY_INVITE:
-                session.send(site, _TAG, known.tag)
+                session.tell(_TAG, known.tag.hex(), _Tag, sender=asker, to=[site])
         return None
     if session.known_as(asker) == BY_INVITE:
-        return b"invite " + session.recv_bytes(asker, _TAG, TAG_BYTES)
+        tag = session.tell(_TAG, None, _Tag, sender=asker, to=[session.me])
+        assert tag is not None
+        return b"invite " + bytes.fromhex(tag)
     return b"party " + session.known_as(asker).encode()
 
 

@@ -251,6 +251,14 @@ def test_by_invite_each_history_has_pseudonyms_of_its_own(tmp_path):
     assert first == again and len(first.union(other, *unkept)) == 20
 
 
+def test_the_receipt_says_that_a_site_got_the_askers_tag(tmp_path):
+    (site,) = stores(tmp_path, [110] * 5)
+    revealed = by_invite(fetch, site).receipt.revealed
+    assert [(each.to, each.values) for each in revealed if each.label == "asker's tag"] == [
+        (("guest",), 1)
+    ]
+
+
 def stored_summaries():
     with closing(sqlite3.connect(home() / "ledger.sqlite")) as db:
         return db.execute("SELECT rows, sketch FROM tables").fetchall()
